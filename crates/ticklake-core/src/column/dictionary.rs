@@ -1,0 +1,121 @@
+//! The values that a text column's codes stand for.
+
+use std::sync::{Arc, OnceLock};
+
+use arrow_array::{Array, ArrayRef, LargeStringArray, StringArray};
+
+/// A list of texts, addressed by code.
+///
+/// A *sorted* dictionary holds distinct texts in byte order, so its codes compare as its texts do, and the empty text,
+/// which is null, can only be code 0.
+#[derive(Debug)]
+pub struct Dictionary {
+    entries: LargeStringArray,
+    is_sorted: bool,
+    arrow: OnceLock<ArrayRef>,
+}
+
+impl Dictionary {
+    /// A dictionary of these entries, in their order.
+    pub fn new(entries: LargeStringArray) -> Arc<Self> {
+        let is_sorted = (1..entries.len()).all(|code| entries.value(code - 1) < entries.value(code));
+        Arc::new(Self { entries, is_sorted, arrow: OnceLock::new() })
+    }
+
+    /// The sorted dictionary of the distinct `texts`.
+    pub fn sorted<S: AsRef<str>>(texts: impl IntoIterator<Item = S>) -> Arc<Self> {
+        let mut texts: Vec<S> = texts.into_iter().collect();
+        // The stable sort merges runs, which is what a union of sorted dictionaries is made of.
+        texts.sort_by(|a, b| a.as_ref().cmp(b.as_ref()));
+        texts.dedup_by(|a, b| a.as_ref() == b.as_ref());
+        Self::new(LargeStringArray::from_iter_values(texts))
+    }
+
+    /// The sorted dictionary of every entry of several. If they are all alike, it is the first of them.
+    pub fn union<'a>(dictionaries: impl IntoIterator<Item = &'a Arc<Self>>) -> Arc<Self> {
+        let mut dictionaries: Vec<&Arc<Self>> = dictionaries.into_iter().collect();
+        dictionaries.dedup_by(|a, b| a.same_as(b));
+        match dictionaries[..] {
+            [only] if only.is_sorted => only.clone(),
+            _ => {
+                let distinct: foldhash::HashSet<&str> = dictionaries.iter().flat_map(|each| each.iter()).collect();
+                Self::sorted(distinct)
+            }
+        }
+    }
+
+    /// Whether both have the same entries in the same order.
+    pub fn same_as(&self, other: &Self) -> bool {
+        let (a, b) = (&self.entries, &other.entries);
+        std::ptr::eq(self, other) || (a.value_offsets() == b.value_offsets() && a.value_data() == b.value_data())
+    }
+
+    /// For each entry, its code in the sorted dictionary `wider`, which must hold them all.
+    pub fn codes_in(&self, wider: &Self) -> Vec<u32> {
+        let mut next = 0;
+        let find = |text| {
+            // Neighbouring days share most of their symbols, so the next entry is usually the one.
+            let code = if next < wider.len() && wider.get(next) == text { next } else { wider.rank(text) };
+            next = code + 1;
+            code as u32
+        };
+        self.iter().map(find).collect()
+    }
+
+    /// The code of a text in a sorted dictionary.
+    pub fn find(&self, text: &str) -> Option<usize> {
+        Some(self.rank(text)).filter(|&code| code < self.len() && self.get(code) == text)
+    }
+
+    /// How many entries of a sorted dictionary are below `text`.
+    fn rank(&self, text: &str) -> usize {
+        let (mut low, mut high) = (0, self.len());
+        while low < high {
+            let middle = low.midpoint(high);
+            if self.get(middle) < text { low = middle + 1 } else { high = middle }
+        }
+        low
+    }
+
+    /// The text for a code.
+    #[inline]
+    pub fn get(&self, code: usize) -> &str {
+        self.entries.value(code)
+    }
+
+    /// The entries, by code.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> {
+        (0..self.len()).map(|code| self.get(code))
+    }
+
+    /// The entries, as Arrow holds them.
+    pub fn entries(&self) -> &LargeStringArray {
+        &self.entries
+    }
+
+    /// The number of entries.
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// Whether there are no entries.
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// Whether the entries are distinct and in byte order.
+    pub fn is_sorted(&self) -> bool {
+        self.is_sorted
+    }
+
+    /// Whether an entry is the empty text.
+    pub fn has_null(&self) -> bool {
+        self.iter().take(if self.is_sorted { 1 } else { usize::MAX }).any(str::is_empty)
+    }
+
+    /// The entries other than null. Every batch of a result gets this same array, so it is sent once.
+    pub(super) fn arrow_values(&self) -> ArrayRef {
+        let build = || Arc::new(StringArray::from_iter_values(self.iter().skip(self.has_null().into()))) as ArrayRef;
+        self.arrow.get_or_init(build).clone()
+    }
+}

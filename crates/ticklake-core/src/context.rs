@@ -1,0 +1,212 @@
+//! What a piece of work may use, and how it is stopped.
+
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::time::{Duration, Instant};
+
+use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::{Error, ErrorKind, Result};
+
+/// How often a caller's watcher is asked whether to stop.
+const WATCH_EVERY: Duration = Duration::from_millis(50);
+
+/// The threads and memory that a database may use.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Limits {
+    /// How many threads work at once.
+    pub threads: usize,
+    /// How many bytes one query or ingest may hold.
+    pub memory: usize,
+}
+
+impl Limits {
+    /// `TICKLAKE_THREADS` and `TICKLAKE_MEMORY`, which default to every core and three quarters of the memory.
+    ///
+    /// # Errors
+    /// If either variable is set to something else than a count or a size such as `2GB`.
+    pub fn from_env() -> Result<Self> {
+        let threads =
+            variable("TICKLAKE_THREADS", "a number from 1 to 4096", |text| text.parse().ok().filter(|n| *n <= 4096))?;
+        let memory = variable("TICKLAKE_MEMORY", "a size such as 2GB", parse_size)?;
+        Ok(Self {
+            threads: threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from)),
+            memory: memory.unwrap_or_else(|| available_memory() / 4 * 3),
+        })
+    }
+}
+
+fn variable(name: &str, expected: &str, parse: fn(&str) -> Option<usize>) -> Result<Option<usize>> {
+    let Some(text) = std::env::var(name).ok().filter(|text| !text.is_empty()) else { return Ok(None) };
+    let value = parse(text.trim()).filter(|value| *value > 0);
+    value.map(Some).ok_or_else(|| Error::invalid(format!("{name}: \"{text}\" is not {expected}")))
+}
+
+fn parse_size(text: &str) -> Option<usize> {
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let unit = text[number.len()..].to_ascii_uppercase();
+    let prefix = unit.trim_end_matches('B').trim_end_matches('I');
+    let power = ["", "K", "M", "G", "T"].iter().position(|known| *known == prefix)?;
+    Some((number.trim().parse::<f64>().ok()? * 1024_f64.powi(power as i32)) as usize)
+}
+
+/// The machine's memory, or its container's if that is less.
+fn available_memory() -> usize {
+    let Ok(mut system) = sysinfo::System::new() else { return usize::MAX };
+    system.refresh_memory();
+    let total = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
+    usize::try_from(total).ok().filter(|total| *total > 0).unwrap_or(usize::MAX)
+}
+
+/// A switch that stops work from another thread. Clones share it.
+#[derive(Debug, Clone, Default)]
+pub struct Cancel(Arc<AtomicBool>);
+
+impl Cancel {
+    /// Stops the work at its next morsel.
+    pub fn cancel(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+/// A function of the caller's that says when to stop, and when it was last asked.
+struct Watcher {
+    should_stop: fn() -> bool,
+    asked: Mutex<Instant>,
+}
+
+/// A pool and the process that started it: a forked child has none of its threads.
+type OwnedPool = (u32, Arc<ThreadPool>);
+
+/// The threads, the memory and the stop conditions of one piece of work. Clones share the threads.
+#[derive(Clone)]
+pub struct Context {
+    limits: Limits,
+    /// Started on first use.
+    pool: Arc<Mutex<Option<OwnedPool>>>,
+    cancel: Cancel,
+    deadline: Option<(Instant, Duration)>,
+    watcher: Option<Arc<Watcher>>,
+}
+
+impl Context {
+    /// A context with threads of its own.
+    pub fn new(limits: Limits) -> Self {
+        Self { limits, pool: Arc::default(), cancel: Cancel::default(), deadline: None, watcher: None }
+    }
+
+    /// The same threads, for work that `cancel` stops.
+    #[must_use]
+    pub fn with_cancel(&self, cancel: Cancel) -> Self {
+        Self { cancel, ..self.clone() }
+    }
+
+    /// The same threads, for work that stops once `timeout` has passed.
+    #[must_use]
+    pub fn with_timeout(&self, timeout: Duration) -> Self {
+        Self { deadline: Instant::now().checked_add(timeout).map(|deadline| (deadline, timeout)), ..self.clone() }
+    }
+
+    /// The same threads, for work that stops once `should_stop` says so.
+    ///
+    /// It is asked every 50 ms, on the thread that waits for the work: Python sees Ctrl-C on no other.
+    #[must_use]
+    pub fn with_watcher(&self, should_stop: fn() -> bool) -> Self {
+        let watcher = Watcher { should_stop, asked: Mutex::new(Instant::now()) };
+        Self { watcher: Some(Arc::new(watcher)), ..self.with_cancel(Cancel::default()) }
+    }
+
+    /// The threads and memory on offer.
+    pub fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    /// Fails if the work was cancelled or has run out of time.
+    pub fn check(&self) -> Result<()> {
+        if let Some(watcher) = self.watcher.as_ref().filter(|_| rayon::current_thread_index().is_none()) {
+            let mut asked = watcher.asked.lock().unwrap_or_else(PoisonError::into_inner);
+            if asked.elapsed() >= WATCH_EVERY {
+                *asked = Instant::now();
+                if (watcher.should_stop)() {
+                    self.cancel.cancel();
+                }
+            }
+        }
+        if self.cancel.0.load(Ordering::Relaxed) {
+            return Err(Error::new(ErrorKind::Cancelled, "cancelled"));
+        }
+        match self.deadline {
+            Some((deadline, timeout)) if Instant::now() > deadline => {
+                Err(Error::new(ErrorKind::TimedOut, format!("timeout: stopped after {} ms", timeout.as_millis())))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Refuses to hold more than the memory limit. `what` names the thing that needs `bytes`.
+    pub fn check_memory(&self, bytes: usize, what: &str) -> Result<()> {
+        if bytes <= self.limits.memory {
+            return Ok(());
+        }
+        let limit = self.limits.memory >> 20;
+        Err(Error::invalid(format!(
+            "{what} needs more than {limit} MB of memory; ask for less, or raise TICKLAKE_MEMORY"
+        )))
+    }
+
+    /// Runs `work` on each item in parallel, checking for cancellation before each. Calls may nest.
+    ///
+    /// The results keep the items' order, and of several errors the earliest item's is returned.
+    pub fn map<T: Send, U: Send>(&self, items: Vec<T>, work: impl Fn(T) -> Result<U> + Sync) -> Result<Vec<U>> {
+        let work = |item| self.check().and_then(|()| work(item));
+        if items.len() <= 1 || self.limits.threads == 1 {
+            return items.into_iter().map(work).collect();
+        }
+        self.on_pool(|| items.into_par_iter().with_max_len(1).map(work).collect::<Vec<_>>().into_iter().collect())
+    }
+
+    /// Runs `work` on the pool, so that the calls of [`Context::map`] within it need not each wake a thread.
+    pub fn on_pool<U: Send>(&self, work: impl FnOnce() -> Result<U> + Send) -> Result<U> {
+        if self.limits.threads == 1 {
+            return work();
+        }
+        let pool = self.pool()?;
+        if self.watcher.is_none() || pool.current_thread_index().is_some() {
+            return pool.install(work);
+        }
+        let (sender, receiver) = mpsc::sync_channel(1);
+        pool.in_place_scope(|scope| {
+            scope.spawn(move |_| drop(sender.send(work())));
+            loop {
+                match receiver.recv_timeout(WATCH_EVERY) {
+                    Ok(result) => return result,
+                    // Asks the watcher. If that cancels, the workers see it and send the error.
+                    Err(mpsc::RecvTimeoutError::Timeout) => drop(self.check()),
+                    Err(mpsc::RecvTimeoutError::Disconnected) => return Err(Error::internal("a worker panicked")),
+                }
+            }
+        })
+    }
+
+    fn pool(&self) -> Result<Arc<ThreadPool>> {
+        let mut slot = self.pool.lock().unwrap_or_else(PoisonError::into_inner);
+        let process = std::process::id();
+        if let Some((_, pool)) = slot.as_ref().filter(|(owner, _)| *owner == process) {
+            return Ok(pool.clone());
+        }
+        let builder =
+            ThreadPoolBuilder::new().num_threads(self.limits.threads).thread_name(|n| format!("ticklake-{n}"));
+        let pool = Arc::new(builder.build().map_err(Error::internal)?);
+        // Dropping a parent's pool would signal threads that do not exist here.
+        std::mem::forget(slot.replace((process, pool.clone())));
+        Ok(pool)
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context").field("limits", &self.limits).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,359 @@
+//! The functions of the language, with their names and numbers of arguments.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Type;
+
+/// Any function.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Function {
+    /// A value for each row, from that row alone.
+    Row(RowFunction),
+    /// One value from a group's rows.
+    Aggregate(Aggregate),
+    /// A value for each row, from its group's rows in order.
+    Uniform(Uniform),
+    /// A group's values, each at its first appearance. It stands under an aggregate, or as a query's only output.
+    Distinct,
+    /// `(f;x) fby g`. The arguments are the call `f x`, and then the keys.
+    By,
+}
+
+/// A function of one row.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum RowFunction {
+    /// `x+y`.
+    Add,
+    /// `x-y`.
+    Subtract,
+    /// `x*y`.
+    Multiply,
+    /// `x%y`, always a float.
+    Divide,
+    /// `x xexp y`.
+    Power,
+    /// `x div y`, rounding down.
+    Div,
+    /// `x mod y`.
+    Mod,
+    /// `x=y` and its kin.
+    Compare(Comparison),
+    /// `x within (a;b)`, with both ends.
+    Within,
+    /// `x in y`.
+    In,
+    /// `x like "pattern"`.
+    Like,
+    /// `x&y`: the lesser, which for booleans is *and*.
+    Lesser,
+    /// `x|y`: the greater, which for booleans is *or*.
+    Greater,
+    /// `not x`.
+    Not,
+    /// `null x`.
+    IsNull,
+    /// `x^y`: y, or x where y is null.
+    Coalesce,
+    /// `?[c;a;b]`.
+    If,
+    /// `neg x`.
+    Neg,
+    /// `abs x`.
+    Abs,
+    /// `sqrt x`.
+    Sqrt,
+    /// `exp x`.
+    Exp,
+    /// `log x`.
+    Log,
+    /// `floor x`.
+    Floor,
+    /// `ceiling x`.
+    Ceiling,
+    /// `signum x`.
+    Signum,
+    /// `n xbar x`: x rounded down to a multiple of n.
+    Xbar,
+    /// `` `type$x ``.
+    Cast(Type),
+    /// `` `hh$x `` and its kin.
+    Part(Part),
+    /// Text replaced through a table. Text that is not in the table stays.
+    Lookup(Arc<BTreeMap<String, String>>),
+}
+
+/// How two values are compared.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Comparison {
+    /// `=`.
+    Equal,
+    /// `<>`.
+    NotEqual,
+    /// `<`.
+    Less,
+    /// `<=`.
+    AtMost,
+    /// `>`.
+    More,
+    /// `>=`.
+    AtLeast,
+}
+
+/// A field of a calendar or a clock, as a long.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Part {
+    /// `year`.
+    Year,
+    /// `mm`: the month of the year, from 1.
+    Month,
+    /// `dd`: the day of the month, from 1.
+    Day,
+    /// `hh`: the hour.
+    Hour,
+    /// `uu`: the minute of the hour.
+    Minute,
+    /// `ss`: the second of the minute.
+    Second,
+}
+
+/// A function that makes one value from many rows. Nulls are skipped unless said.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Aggregate {
+    /// The number of rows, null or not.
+    Count,
+    /// The first row's value, null or not.
+    First,
+    /// The last row's value, null or not.
+    Last,
+    /// The least value.
+    Min,
+    /// The greatest value.
+    Max,
+    /// The total.
+    Sum,
+    /// The product.
+    Prd,
+    /// The mean.
+    Avg,
+    /// The median.
+    Med,
+    /// The variance, over n.
+    Var,
+    /// The standard deviation, over n.
+    Dev,
+    /// The variance, over n − 1.
+    Svar,
+    /// The standard deviation, over n − 1.
+    Sdev,
+    /// `w wsum x`: the total of the products.
+    Wsum,
+    /// `w wavg x`: the weighted mean.
+    Wavg,
+    /// The covariance, over n.
+    Cov,
+    /// The covariance, over n − 1.
+    Scov,
+    /// Pearson's correlation.
+    Cor,
+}
+
+/// A function that gives each row a value from its neighbours.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Uniform {
+    /// The value in the row before.
+    Prev,
+    /// The value in the row after.
+    Next,
+    /// `n xprev x`: the value n rows before.
+    Xprev,
+    /// The latest value that is not null.
+    Fills,
+    /// `x-prev x`, starting with x.
+    Deltas,
+    /// `x%prev x`, starting with x.
+    Ratios,
+    /// `x<>prev x`, starting with true.
+    Differ,
+    /// An aggregate of the rows so far.
+    Running(Aggregate),
+    /// `n f x`: an aggregate of the last n rows.
+    Moving(Aggregate),
+    /// `a ema x`: the exponential moving average.
+    Ema,
+}
+
+/// Each name, its function and its number of arguments. A function's first name is the one that messages use.
+const NAMES: &[(&str, Function, usize)] = {
+    use self::Aggregate::*;
+    use self::Uniform::*;
+    use Comparison::*;
+    use Function::{Aggregate, Row, Uniform};
+    use RowFunction::*;
+    &[
+        ("+", Row(Add), 2),
+        ("-", Row(Subtract), 2),
+        ("*", Row(Multiply), 2),
+        ("%", Row(Divide), 2),
+        ("xexp", Row(Power), 2),
+        ("div", Row(Div), 2),
+        ("mod", Row(Mod), 2),
+        ("=", Row(Compare(Equal)), 2),
+        ("~", Row(Compare(Equal)), 2),
+        ("<>", Row(Compare(NotEqual)), 2),
+        ("<", Row(Compare(Less)), 2),
+        ("<=", Row(Compare(AtMost)), 2),
+        (">", Row(Compare(More)), 2),
+        (">=", Row(Compare(AtLeast)), 2),
+        ("within", Row(Within), 2),
+        ("in", Row(In), 2),
+        ("like", Row(Like), 2),
+        ("&", Row(Lesser), 2),
+        ("and", Row(Lesser), 2),
+        ("|", Row(Greater), 2),
+        ("or", Row(Greater), 2),
+        ("not", Row(Not), 1),
+        ("null", Row(IsNull), 1),
+        ("^", Row(Coalesce), 2),
+        ("?", Row(If), 3),
+        ("neg", Row(Neg), 1),
+        ("abs", Row(Abs), 1),
+        ("sqrt", Row(Sqrt), 1),
+        ("exp", Row(Exp), 1),
+        ("log", Row(Log), 1),
+        ("floor", Row(Floor), 1),
+        ("ceiling", Row(Ceiling), 1),
+        ("signum", Row(Signum), 1),
+        ("xbar", Row(Xbar), 2),
+        ("count", Aggregate(Count), 1),
+        ("first", Aggregate(First), 1),
+        ("last", Aggregate(Last), 1),
+        ("min", Aggregate(Min), 1),
+        ("max", Aggregate(Max), 1),
+        ("sum", Aggregate(Sum), 1),
+        ("prd", Aggregate(Prd), 1),
+        ("avg", Aggregate(Avg), 1),
+        ("med", Aggregate(Med), 1),
+        ("var", Aggregate(Var), 1),
+        ("dev", Aggregate(Dev), 1),
+        ("svar", Aggregate(Svar), 1),
+        ("sdev", Aggregate(Sdev), 1),
+        ("wsum", Aggregate(Wsum), 2),
+        ("wavg", Aggregate(Wavg), 2),
+        ("cov", Aggregate(Cov), 2),
+        ("scov", Aggregate(Scov), 2),
+        ("cor", Aggregate(Cor), 2),
+        ("prev", Uniform(Prev), 1),
+        ("next", Uniform(Next), 1),
+        ("xprev", Uniform(Xprev), 2),
+        ("fills", Uniform(Fills), 1),
+        ("deltas", Uniform(Deltas), 1),
+        ("ratios", Uniform(Ratios), 1),
+        ("differ", Uniform(Differ), 1),
+        ("sums", Uniform(Running(Sum)), 1),
+        ("prds", Uniform(Running(Prd)), 1),
+        ("avgs", Uniform(Running(Avg)), 1),
+        ("maxs", Uniform(Running(Max)), 1),
+        ("mins", Uniform(Running(Min)), 1),
+        ("msum", Uniform(Moving(Sum)), 2),
+        ("mavg", Uniform(Moving(Avg)), 2),
+        ("mdev", Uniform(Moving(Dev)), 2),
+        ("mmax", Uniform(Moving(Max)), 2),
+        ("mmin", Uniform(Moving(Min)), 2),
+        ("mcount", Uniform(Moving(Count)), 2),
+        ("ema", Uniform(Ema), 2),
+        ("distinct", Function::Distinct, 1),
+        ("fby", Function::By, 2),
+    ]
+};
+
+const PARTS: [(&str, Part); 6] = [
+    ("year", Part::Year),
+    ("mm", Part::Month),
+    ("dd", Part::Day),
+    ("hh", Part::Hour),
+    ("uu", Part::Minute),
+    ("ss", Part::Second),
+];
+
+const CASTS: [Type; 11] = {
+    use Type::*;
+    [Long, Int, Float, Boolean, Timestamp, Date, Month, Minute, Second, Time, Timespan]
+};
+
+impl Function {
+    /// The function that q calls `name`. Casts are apart: see [`Function::cast`].
+    pub fn named(name: &str) -> Option<Self> {
+        NAMES.iter().find(|entry| entry.0 == name).map(|entry| entry.1.clone())
+    }
+
+    /// Every name that [`Function::named`] knows.
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        NAMES.iter().map(|entry| entry.0)
+    }
+
+    /// The function of one argument that `` `name$x `` and `x.name` stand for.
+    pub fn cast(name: &str) -> Option<Self> {
+        let cast = CASTS.into_iter().find(|ty| ty.name() == name).map(RowFunction::Cast);
+        cast.or_else(|| PARTS.iter().find(|part| part.0 == name).map(|part| RowFunction::Part(part.1))).map(Self::Row)
+    }
+
+    /// The name in messages.
+    pub fn name(&self) -> &'static str {
+        let name = match self {
+            Self::Row(RowFunction::Cast(ty)) => Some(ty.name()),
+            Self::Row(RowFunction::Part(part)) => PARTS.iter().find(|entry| entry.1 == *part).map(|entry| entry.0),
+            Self::Row(RowFunction::Lookup(_)) => Some("lookup"),
+            _ => self.entry().map(|entry| entry.0),
+        };
+        name.unwrap_or("function")
+    }
+
+    /// How many arguments the function takes.
+    pub fn arity(&self) -> RangeInclusive<usize> {
+        match (self, self.entry()) {
+            (Self::Aggregate(Aggregate::Count), _) => 0..=1,
+            (Self::By, _) => 2..=usize::MAX,
+            (_, Some(entry)) => entry.2..=entry.2,
+            (Self::Uniform(Uniform::Moving(_)), None) => 2..=2,
+            (_, None) => 1..=1,
+        }
+    }
+
+    fn entry(&self) -> Option<&'static (&'static str, Self, usize)> {
+        NAMES.iter().find(|entry| entry.1 == *self)
+    }
+}
+
+impl From<RowFunction> for Function {
+    fn from(function: RowFunction) -> Self {
+        Self::Row(function)
+    }
+}
+
+impl From<Comparison> for Function {
+    fn from(comparison: Comparison) -> Self {
+        Self::Row(RowFunction::Compare(comparison))
+    }
+}
+
+impl From<Aggregate> for Function {
+    fn from(aggregate: Aggregate) -> Self {
+        Self::Aggregate(aggregate)
+    }
+}
+
+impl From<Uniform> for Function {
+    fn from(uniform: Uniform) -> Self {
+        Self::Uniform(uniform)
+    }
+}

@@ -1,0 +1,27 @@
+//! The vocabulary that every other Ticklake crate shares.
+//!
+//! - Data: a [`Batch`] is named [`Column`]s, each of one [`Type`].
+//! - Questions: an [`Expr`] computes a column, and a [`plan::Plan`] computes a table.
+//! - Sources: a [`Catalog`] holds [`Table`]s, whose ticks lie in sorted [`Segment`]s.
+//! - Running: a [`Context`] lends threads and memory, and can be cancelled.
+
+mod batch;
+mod column;
+mod context;
+mod error;
+pub mod expr;
+pub mod order;
+pub mod plan;
+mod source;
+pub mod time;
+mod types;
+mod value;
+
+pub use batch::{Batch, Field, Schema};
+pub use column::{Column, Data, Dictionary, NO_ROW, NULL, Text, TextBuilder};
+pub use context::{Cancel, Context, Limits};
+pub use error::{Error, ErrorKind, Result};
+pub use expr::Expr;
+pub use source::{Catalog, Segment, Table};
+pub use types::Type;
+pub use value::Value;

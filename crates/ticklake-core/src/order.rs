@@ -1,0 +1,255 @@
+//! Stable sorting and grouping of rows. Null equals null and is below every value; text compares by bytes.
+//!
+//! Every key becomes an unsigned rank, and neighbouring keys are packed into one word while they fit. The words are then
+//! dealt into buckets, not compared: ids, buckets and times are dense enough for that to take a pass or two.
+
+use crate::{Column, Data, NULL};
+
+/// Up to this many rows, insertion beats another pass of dealing.
+const INSERTION_ROWS: usize = 24;
+/// The counters of one pass stay in the second-level cache.
+const MOST_BUCKET_BITS: u32 = 16;
+
+/// A key's order, as a word for each row that is below `1 << bits`.
+struct Ranks {
+    words: Vec<u64>,
+    bits: u32,
+}
+
+impl Ranks {
+    fn of(column: &Column, descending: bool) -> Self {
+        let mut words: Vec<u64> = match column.data() {
+            Data::Ints(values) => values.iter().map(|&value| (value ^ NULL) as u64).collect(),
+            Data::Floats(values) => values.iter().map(|&value| float_rank(value)).collect(),
+            Data::Text(text) => text.sorted().codes().iter().map(|&code| u64::from(code) + 1).collect(),
+        };
+        // Null is 0. It is moved up to just below the least value, so that it does not stretch the range.
+        let (below, greatest) = words
+            .iter()
+            .fold((u64::MAX, 0), |(below, greatest), &word| (below.min(word.wrapping_sub(1)), greatest.max(word)));
+        let top = greatest.saturating_sub(below);
+        for word in &mut words {
+            let rank = word.saturating_sub(below);
+            *word = if descending { top - rank } else { rank };
+        }
+        Self { words, bits: u64::BITS - top.leading_zeros() }
+    }
+
+    /// The keys' ranks in as few words as hold them, most significant first.
+    fn packed<'a>(keys: impl Iterator<Item = (&'a Column, bool)>) -> Vec<Self> {
+        let mut packed: Vec<Self> = Vec::new();
+        for ranks in keys.map(|(column, descending)| Self::of(column, descending)) {
+            match packed.last_mut() {
+                Some(last) if last.bits + ranks.bits < u64::BITS => {
+                    last.words.iter_mut().zip(&ranks.words).for_each(|(word, low)| *word = *word << ranks.bits | low);
+                    last.bits += ranks.bits;
+                }
+                _ => packed.push(ranks),
+            }
+        }
+        packed
+    }
+}
+
+/// A word that orders as the float does, with NaN as 0 and the two zeros alike.
+#[inline]
+fn float_rank(value: f64) -> u64 {
+    let bits = (value + 0.0).to_bits();
+    let flip = ((bits as i64 >> 63) | NULL) as u64;
+    if value.is_nan() { 0 } else { bits ^ flip }
+}
+
+/// The row numbers in the order of `keys`, each a column and whether it descends. Ties keep their order.
+pub fn sort_rows(keys: &[(&Column, bool)], rows: usize) -> Vec<u32> {
+    order_of(&Ranks::packed(keys.iter().copied()), rows)
+}
+
+/// Rows gathered by equal keys.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Grouping {
+    /// The row numbers, by ascending keys. Within a group they keep their order.
+    pub order: Vec<u32>,
+    /// Where each group starts in `order`, and then the number of rows.
+    pub bounds: Vec<u32>,
+}
+
+impl Grouping {
+    /// Groups `rows` rows by `keys`. With no keys they are one group, unless there are none.
+    pub fn by(keys: &[&Column], rows: usize) -> Self {
+        let ranks = Ranks::packed(keys.iter().map(|key| (*key, false)));
+        let order = order_of(&ranks, rows);
+        let mut bounds = vec![0; rows + 1];
+        let mut groups = usize::from(rows > 0);
+        for (place, pair) in order.windows(2).enumerate() {
+            bounds[groups] = place as u32 + 1;
+            groups += usize::from(ranks.iter().any(|key| key.words[pair[0] as usize] != key.words[pair[1] as usize]));
+        }
+        bounds[groups] = rows as u32;
+        bounds.truncate(groups + 1);
+        Self { order, bounds }
+    }
+
+    /// The number of groups.
+    pub fn groups(&self) -> usize {
+        self.bounds.len() - 1
+    }
+
+    /// The rows of each group.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u32]> {
+        self.bounds.windows(2).map(|group| &self.order[group[0] as usize..group[1] as usize])
+    }
+
+    /// The first row of each group.
+    pub fn firsts(&self) -> Vec<u32> {
+        self.iter().map(|rows| rows[0]).collect()
+    }
+
+    /// The number of each row's group.
+    pub fn labels(&self) -> Vec<u32> {
+        let mut labels = vec![0; self.order.len()];
+        for (group, rows) in self.iter().enumerate() {
+            rows.iter().for_each(|&row| labels[row as usize] = group as u32);
+        }
+        labels
+    }
+}
+
+fn order_of(keys: &[Ranks], rows: usize) -> Vec<u32> {
+    let mut order: Option<Vec<u32>> = None;
+    for key in keys.iter().rev() {
+        order = Some(match order {
+            None => sort_words(&key.words, key.bits),
+            Some(order) => {
+                let words: Vec<u64> = order.iter().map(|&row| key.words[row as usize]).collect();
+                sort_words(&words, key.bits).iter().map(|&place| order[place as usize]).collect()
+            }
+        });
+    }
+    order.unwrap_or_else(|| (0..rows as u32).collect())
+}
+
+fn sort_words(words: &[u64], bits: u32) -> Vec<u32> {
+    let rows = 0..words.len() as u32;
+    if words.is_sorted() {
+        return rows.collect();
+    }
+    if bits <= words.len().ilog2() + 2 && bits <= MOST_BUCKET_BITS + 4 {
+        let mut order = vec![0; words.len()];
+        deal(rows, &mut order, 1 << bits, |&row| words[row as usize] as usize);
+        return order;
+    }
+    let mut items: Vec<(u64, u32)> = words.iter().copied().zip(rows).collect();
+    let mut scratch = vec![(0, 0); items.len()];
+    sort_items(&mut items, &mut scratch);
+    items.iter().map(|item| item.1).collect()
+}
+
+/// A counting sort. Returns where each bucket ends.
+fn deal<T>(
+    items: impl Iterator<Item = T> + Clone,
+    out: &mut [T],
+    buckets: usize,
+    bucket: impl Fn(&T) -> usize,
+) -> Vec<u32> {
+    let mut next = vec![0_u32; buckets];
+    items.clone().for_each(|item| next[bucket(&item)] += 1);
+    next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+    for item in items {
+        let place = &mut next[bucket(&item)];
+        out[*place as usize] = item;
+        *place += 1;
+    }
+    next
+}
+
+/// Deals by the leading bits of the range, again within each crowded bucket, and finishes by insertion.
+fn sort_items(items: &mut [(u64, u32)], scratch: &mut [(u64, u32)]) {
+    if items.len() > INSERTION_ROWS {
+        let (least, greatest) =
+            items.iter().fold((u64::MAX, 0), |(least, most), item| (least.min(item.0), most.max(item.0)));
+        if least == greatest {
+            return;
+        }
+        // Beyond the cache, few buckets keep the writes sequential.
+        let bucket_bits =
+            if items.len() >> MOST_BUCKET_BITS > 1 { 8 } else { MOST_BUCKET_BITS.min(items.len().ilog2() + 1) };
+        let shift = ((greatest - least).ilog2() + 1).saturating_sub(bucket_bits);
+        let ends = deal(items.iter().copied(), scratch, 1 << bucket_bits, |item| ((item.0 - least) >> shift) as usize);
+        items.copy_from_slice(scratch);
+        ends.iter().fold(0, |start, &end| {
+            let bucket = start..end as usize;
+            if bucket.len() > INSERTION_ROWS {
+                sort_items(&mut items[bucket.clone()], &mut scratch[bucket.clone()]);
+            }
+            bucket.end
+        });
+    }
+    for unsorted in 1..items.len() {
+        let (item, mut place) = (items[unsorted], unsorted);
+        while place > 0 && items[place - 1].0 > item.0 {
+            items[place] = items[place - 1];
+            place -= 1;
+        }
+        items[place] = item;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cmp::Ordering;
+
+    use super::*;
+    use crate::{Text, Type, Value};
+
+    fn random_key(random: &mut fastrand::Rng, rows: usize) -> Column {
+        let spread = 1_i64 << random.u32(1..63);
+        match random.u8(0..3) {
+            0 => {
+                let value = |_| if random.u8(0..9) == 0 { NULL } else { random.i64(-spread..spread) };
+                Column::ints(Type::Long, (0..rows).map(value).collect::<Vec<_>>())
+            }
+            1 => {
+                let special = [f64::NAN, 0.0, -0.0, f64::INFINITY, f64::NEG_INFINITY];
+                let value =
+                    |_| special.get(random.usize(0..20)).copied().unwrap_or(random.i64(-spread..spread) as f64 / 4.0);
+                Column::floats((0..rows).map(value).collect::<Vec<_>>())
+            }
+            _ => Column::text(Type::String, Text::plain((0..rows).map(|_| ["", "a", "B", "ab"][random.usize(0..4)]))),
+        }
+    }
+
+    fn compare(a: &Value, b: &Value) -> Ordering {
+        match (a, b) {
+            _ if a.is_null() || b.is_null() => b.is_null().cmp(&a.is_null()),
+            (Value::Int(_, a), Value::Int(_, b)) => a.cmp(b),
+            (Value::Float(a), Value::Float(b)) => a.partial_cmp(b).unwrap(),
+            (Value::Text(a), Value::Text(b)) => a.cmp(b),
+            _ => unreachable!(),
+        }
+    }
+
+    #[test]
+    fn sorts_and_groups_as_a_comparison_sort_does() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for round in 0..300 {
+            let rows = if round == 0 { 140_000 } else { random.usize(0..400) };
+            let columns: Vec<Column> = (0..random.usize(1..4)).map(|_| random_key(&mut random, rows)).collect();
+            let keys: Vec<(&Column, bool)> =
+                columns.iter().map(|column| (column, round % 2 == 1 && random.bool())).collect();
+            let by_keys = |a: &u32, b: &u32| {
+                let orders = keys.iter().map(|(column, descending)| {
+                    let order = compare(&column.value(*a as usize), &column.value(*b as usize));
+                    if *descending { order.reverse() } else { order }
+                });
+                orders.fold(Ordering::Equal, Ordering::then)
+            };
+            let mut want: Vec<u32> = (0..rows as u32).collect();
+            want.sort_by(by_keys);
+            assert_eq!(sort_rows(&keys, rows), want);
+            if round % 2 == 0 {
+                let grouping = Grouping::by(&columns.iter().collect::<Vec<_>>(), rows);
+                assert!(grouping.iter().eq(want.chunk_by(|a, b| by_keys(a, b).is_eq())));
+            }
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Times as text.
+
+use std::io::Write;
+
+use super::{DAY, HOUR, MINUTE, SECOND, civil_from_days, day_of, days_from_months};
+use crate::Type;
+
+fn write_digits<const N: usize>(out: &mut Vec<u8>, mut value: u32) {
+    let mut digits = [b'0'; N];
+    for digit in digits.iter_mut().rev() {
+        *digit += (value % 10) as u8;
+        value /= 10;
+    }
+    out.extend_from_slice(&digits);
+}
+
+fn write_clock(out: &mut Vec<u8>, since_midnight: i64) {
+    for (part, separator) in [(HOUR, b':'), (MINUTE, b':'), (SECOND, b'.')] {
+        write_digits::<2>(out, (since_midnight / part % 60) as u32);
+        out.push(separator);
+    }
+    write_digits::<9>(out, (since_midnight % SECOND) as u32);
+}
+
+/// Appends `2023-07-21`.
+pub fn write_date(out: &mut Vec<u8>, days: i64) {
+    let (year, month, day) = civil_from_days(days);
+    match year {
+        0..=9999 => write_digits::<4>(out, year as u32),
+        _ => out.extend_from_slice(year.to_string().as_bytes()),
+    }
+    for part in [month, day] {
+        out.push(b'-');
+        write_digits::<2>(out, part as u32);
+    }
+}
+
+/// Appends `2023-07-21T09:30:00.000000000`.
+pub fn write_timestamp(out: &mut Vec<u8>, time: i64) {
+    write_date(out, day_of(time));
+    out.push(b'T');
+    write_clock(out, time.rem_euclid(DAY));
+}
+
+/// Appends `0D09:30:00.000000000`.
+pub fn write_timespan(out: &mut Vec<u8>, span: i64) {
+    let sign = if span < 0 { "-" } else { "" };
+    write!(out, "{sign}{}D", (span / DAY).abs()).expect("a Vec takes any write");
+    write_clock(out, (span % DAY).abs());
+}
+
+fn show(write: fn(&mut Vec<u8>, i64), value: i64) -> String {
+    let mut out = Vec::new();
+    write(&mut out, value);
+    out.into_iter().map(char::from).collect()
+}
+
+/// `2023-07-21`.
+pub fn show_date(days: i64) -> String {
+    show(write_date, days)
+}
+
+/// `2023-07-21T09:30:00.000000000`.
+pub fn show_timestamp(time: i64) -> String {
+    show(write_timestamp, time)
+}
+
+/// A temporal value that is not null, as q writes it.
+pub(crate) fn q_literal(ty: Type, value: i64) -> String {
+    let clock = |unwanted: &str| {
+        let span = value.saturating_mul(ty.nanoseconds().unwrap_or(1));
+        let sign = if span < 0 { "-" } else { "" };
+        let rest = show(write_clock, (span % HOUR).abs());
+        format!("{sign}{:02}{}", (span / HOUR).abs(), &rest[2..rest.len() - unwanted.len()])
+    };
+    match ty {
+        Type::Timestamp if value.abs() == i64::MAX => if value > 0 { "0Wp" } else { "-0Wp" }.to_owned(),
+        Type::Timestamp => show_timestamp(value).replace('-', ".").replace('T', "D"),
+        Type::Date => show_date(value).replace('-', "."),
+        Type::Month => {
+            let (year, month, _) = civil_from_days(days_from_months(value));
+            format!("{year}.{month:02}m")
+        }
+        Type::Minute => clock(":00.000000000"),
+        Type::Second => clock(".000000000"),
+        Type::Time => clock("000000"),
+        _ => show(write_timespan, value),
+    }
+}
