@@ -1,0 +1,173 @@
+//! One atomic change of the root, made under the database's lock.
+//!
+//! The order is what makes it durable: sync the new lists, sync their folder (which also names the new segments), sync
+//! the new root under another name, rename it, sync its folder.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::io::Write;
+use std::sync::Arc;
+
+use ticklake_core::time::{self, MINUTE, months_from_days};
+use ticklake_core::{Error, Result, Table};
+
+use crate::layout::{At, Folder, named_at, new_name};
+use crate::manifest::{self, DateEntry, Month, Root, TableEntry};
+use crate::{Snapshot, Store};
+
+/// How long an unused file is kept. A query opens its files just after reading the root, and once open they survive removal.
+const GRACE: i64 = 10 * MINUTE;
+
+/// Changes to the latest snapshot, which no other writer can overtake.
+pub(crate) struct Commit<'a> {
+    folder: &'a Folder,
+    base: Arc<Snapshot>,
+    root: Root,
+    /// The changed lists, by table and month.
+    months: BTreeMap<(String, i64), Month>,
+    unused: Vec<String>,
+    _lock: Box<dyn Send>,
+}
+
+impl<'a> Commit<'a> {
+    /// Waits for the lock. The database must exist.
+    pub(crate) fn start(store: &'a Store) -> Result<Self> {
+        let folder = &store.folder;
+        let lock = folder.disk.lock(&folder.lock()).at(&folder.lock())?;
+        let base = store.snapshot()?;
+        Ok(Self { folder, root: base.root.clone(), base, months: BTreeMap::new(), unused: Vec::new(), _lock: lock })
+    }
+
+    /// Gives a new database its folders and an empty root, so that segments without a root always mean damage.
+    pub(crate) fn create_database(store: &'a Store) -> Result<()> {
+        let folder = &store.folder;
+        if store.read_root()?.is_none() {
+            [&folder.path, &folder.segments(), &folder.retired()]
+                .into_iter()
+                .try_for_each(|path| folder.create(path))?;
+            Self::start(store)?.publish()?;
+        }
+        Ok(())
+    }
+
+    /// Creates a table, or adds the columns that it lacks.
+    pub(crate) fn define(&mut self, table: &Table) -> Result<()> {
+        let new = || TableEntry { table: table.clone(), months: BTreeMap::new() };
+        let entry = self.root.entry(table.name.clone()).or_insert_with(new);
+        entry.table = extended(&entry.table, table)?;
+        Ok(())
+    }
+
+    /// A date of a table that has been defined, to be changed.
+    pub(crate) fn date(&mut self, table: &str, date: i64) -> Result<&mut DateEntry> {
+        Ok(self.month(table, date)?.entry(date).or_default())
+    }
+
+    /// Removes a date, and says how many rows it held if it was there.
+    pub(crate) fn remove_date(&mut self, table: &str, date: i64) -> Result<Option<u64>> {
+        let Some(entry) = self.month(table, date)?.remove(&date) else { return Ok(None) };
+        self.unused.extend(entry.segments.iter().map(|segment| segment.file.clone()));
+        Ok(Some(entry.segments.iter().map(|segment| segment.rows).sum()))
+    }
+
+    /// Removes a table, and says how many rows it held.
+    pub(crate) fn remove_table(&mut self, table: &str) -> Result<u64> {
+        let mut rows = 0;
+        for summary in self.base.dates(table)? {
+            rows += self.remove_date(table, summary.date)?.unwrap_or(0);
+        }
+        self.months.retain(|(name, _), _| name != table);
+        self.unused.extend(self.root.remove(table).into_iter().flat_map(|entry| entry.months.into_values()));
+        Ok(rows)
+    }
+
+    fn month(&mut self, table: &str, date: i64) -> Result<&mut Month> {
+        let month = months_from_days(date);
+        Ok(match self.months.entry((table.to_owned(), month)) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => entry.insert(self.base.month(table, month)?.cloned().unwrap_or_default()),
+        })
+    }
+
+    /// Makes the changes visible and durable.
+    pub(crate) fn publish(self) -> Result<()> {
+        self.publish_or(|| ())
+    }
+
+    /// Like [`Commit::publish`], calling `abandon` on a failure that has surely left the old root in place.
+    pub(crate) fn publish_or(mut self, abandon: impl FnOnce()) -> Result<()> {
+        let (folder, mut written) = (self.folder, Vec::new());
+        if let Err(error) = self.write_manifests(&mut written) {
+            written.iter().for_each(|name| _ = folder.disk.remove(&folder.file(name)));
+            abandon();
+            return Err(error);
+        }
+        folder.disk.rename(&folder.next_root(), &folder.root()).at(&folder.root())?;
+        folder.disk.sync_folder(&folder.path).at(&folder.path)?;
+        // The commit stands whatever happens now: at worst an unused file stays.
+        _ = self.retire();
+        Ok(())
+    }
+
+    fn write_manifests(&mut self, written: &mut Vec<String>) -> Result<()> {
+        let folder = self.folder;
+        for ((table, month), list) in &self.months {
+            let Some(entry) = self.root.get_mut(table) else { continue };
+            self.unused.extend(entry.months.remove(month));
+            if !list.is_empty() {
+                let name = new_name("list");
+                written.push(name.clone());
+                folder.write_synced(&folder.file(&name), &manifest::encode(list)?)?;
+                entry.months.insert(*month, name);
+            }
+        }
+        folder.disk.sync_folder(&folder.segments()).at(&folder.segments())?;
+        folder.write_synced(&folder.next_root(), &manifest::encode(&self.root)?)
+    }
+
+    /// Notes the files that this commit left unused, and removes those whose grace has run out.
+    fn retire(&self) -> std::io::Result<()> {
+        let (disk, notes) = (&self.folder.disk, self.folder.retired());
+        if !self.unused.is_empty() {
+            let mut note = disk.create(&notes.join(new_name("txt")))?;
+            note.write_all(self.unused.join("\n").as_bytes())?;
+            note.flush()?;
+        }
+        for name in disk.list(&notes)? {
+            if named_at(&name).is_some_and(|retired| retired < time::now() - GRACE) {
+                let note = notes.join(name);
+                let files = disk.read(&note)?;
+                let files = String::from_utf8_lossy(&files);
+                files
+                    .lines()
+                    .filter(|file| is_plain_name(file))
+                    .for_each(|file| _ = disk.remove(&self.folder.file(file)));
+                disk.remove(&note)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Notes have no checksum, so a line must not be able to reach outside the folder.
+fn is_plain_name(name: &str) -> bool {
+    name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte))
+}
+
+/// `stored` with the further columns of `new`, unless they disagree.
+pub(crate) fn extended(stored: &Table, new: &Table) -> Result<Table> {
+    let refuse = |why: String| Err(Error::invalid(format!("table \"{}\" {why}", stored.name)));
+    if (&stored.time, &stored.id) != (&new.time, &new.id) {
+        return match stored.time_and_id() {
+            Ok((time, id)) => refuse(format!("has the time column \"{time}\" and the id column \"{id}\"")),
+            Err(_) => refuse("is a reference table".to_owned()),
+        };
+    }
+    for (field, old) in new.schema.iter().filter_map(|field| Some((field, stored.field(&field.name).ok()?))) {
+        if old.ty != field.ty {
+            return refuse(format!("holds \"{}\" as {}, not {}", field.name, old.ty, field.ty));
+        }
+    }
+    let added = new.schema.iter().filter(|field| !stored.schema.has(&field.name));
+    Ok(Table { schema: stored.schema.iter().chain(added).cloned().collect(), ..stored.clone() })
+}

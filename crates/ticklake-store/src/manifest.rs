@@ -1,0 +1,77 @@
+//! The root and the monthly lists: JSON, after a line that gives the format's version and a checksum.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use ticklake_core::{Error, Result, Table};
+
+use crate::FORMAT_VERSION;
+
+/// The date under which a reference table's rows are kept.
+pub(crate) const REFERENCE_DATE: i64 = 0;
+
+/// The tables, by name.
+pub(crate) type Root = BTreeMap<String, TableEntry>;
+
+/// A month's dates, as days since 1970-01-01.
+pub(crate) type Month = BTreeMap<i64, DateEntry>;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct TableEntry {
+    pub(crate) table: Table,
+    /// The file that lists each month, by months since 1970-01.
+    pub(crate) months: BTreeMap<i64, String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct DateEntry {
+    /// In order of arrival.
+    pub(crate) segments: Vec<SegmentEntry>,
+    /// The files whose rows of this date are in, by their identity.
+    pub(crate) loads: BTreeMap<String, LoadEntry>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct SegmentEntry {
+    pub(crate) file: String,
+    pub(crate) rows: u64,
+    pub(crate) bytes: u64,
+    /// The earliest tick's time.
+    pub(crate) first: i64,
+    /// The latest tick's time.
+    pub(crate) last: i64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct LoadEntry {
+    pub(crate) options: String,
+    /// How many dates the whole file has.
+    pub(crate) dates: usize,
+}
+
+fn heading(json: &[u8]) -> String {
+    format!("ticklake {FORMAT_VERSION} {:08x}\n", crc32fast::hash(json))
+}
+
+pub(crate) fn encode(manifest: &impl Serialize) -> Result<Vec<u8>> {
+    let json = serde_json::to_vec(manifest).map_err(Error::internal)?;
+    Ok([heading(&json).as_bytes(), &json].concat())
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(path: &Path, contents: &[u8]) -> Result<T> {
+    let (line, json) = contents.split_at(contents.iter().position(|byte| *byte == b'\n').map_or(0, |end| end + 1));
+    let line = String::from_utf8_lossy(line);
+    let version = line.strip_prefix("ticklake ").and_then(|rest| rest.split(' ').next()?.parse::<u32>().ok());
+    if let Some(version) = version.filter(|version| *version > FORMAT_VERSION) {
+        let path = path.display();
+        return Err(Error::invalid(format!(
+            "{path} is in storage format {version}, and this Ticklake reads format {FORMAT_VERSION}: upgrade Ticklake"
+        )));
+    }
+    if line != heading(json) {
+        return Err(Error::damaged(path, "it fails its checksum"));
+    }
+    serde_json::from_slice(json).map_err(|error| Error::damaged(path, error))
+}

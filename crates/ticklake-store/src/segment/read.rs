@@ -1,0 +1,199 @@
+//! Reads a mapped segment. Each block is checked when this process first uses it, and no unchecked byte is served.
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use arrow_array::LargeStringArray;
+use arrow_buffer::{ArrowNativeType, Buffer, OffsetBuffer, ScalarBuffer};
+use ticklake_core::{Column, Dictionary, Error, Field, NULL, Result, Segment, Text};
+
+use super::{BLOCK_BYTES, Extent, Footer, MAGIC, Texts, Trailer, Values};
+use crate::FORMAT_VERSION;
+use crate::layout::{At, Folder};
+use crate::manifest::SegmentEntry;
+
+/// An open segment.
+pub(crate) struct SegmentFile {
+    body: Body,
+    footer: Footer,
+    during: Range<i64>,
+    ids: Arc<Dictionary>,
+    bounds: ScalarBuffer<u32>,
+    times: Extent,
+    /// For each column of the footer, its dictionary once read.
+    dictionaries: Vec<OnceLock<Result<Arc<Dictionary>>>>,
+}
+
+impl SegmentFile {
+    pub(crate) fn open(folder: &Folder, entry: &SegmentEntry) -> Result<Self> {
+        let path = folder.file(&entry.file);
+        let file = folder.disk.map(&path).stored_at(&path)?;
+        if file.len() as u64 != entry.bytes {
+            return Err(Error::damaged(&path, format!("it has {} bytes, not {}", file.len(), entry.bytes)));
+        }
+        let (body, footer) = Body::open(path, file)?;
+        let (ids, bounds, times) = match &footer.runs {
+            None => (Dictionary::sorted::<&str>([]), vec![entry.rows as u32].into(), 0..0),
+            Some(runs) => {
+                let time = footer.columns.iter().find(|column| column.field.name == runs.time);
+                let Some(Values::I64(times)) = time.map(|time| &time.values) else {
+                    return Err(Error::damaged(&body.path, "it has no time column"));
+                };
+                (body.dictionary(&runs.ids)?, body.array(&runs.bounds)?, times.clone())
+            }
+        };
+        let dictionaries = footer.columns.iter().map(|_| OnceLock::new()).collect();
+        Ok(Self { body, footer, during: entry.first..entry.last + 1, ids, bounds, times, dictionaries })
+    }
+
+    fn position(&self, field: &Field) -> Option<usize> {
+        self.footer.columns.iter().position(|column| column.field.name == field.name)
+    }
+}
+
+impl Segment for SegmentFile {
+    fn ids(&self) -> &Arc<Dictionary> {
+        &self.ids
+    }
+
+    fn bounds(&self) -> &[u32] {
+        &self.bounds
+    }
+
+    fn during(&self) -> Range<i64> {
+        self.during.clone()
+    }
+
+    fn time_at(&self, row: usize) -> Result<i64> {
+        Ok(self.body.slice(&self.times, &(row..row + 1))?[0])
+    }
+
+    fn search(&self, rows: Range<usize>, time: i64) -> Result<usize> {
+        let times: &[i64] = bytemuck::cast_slice(&self.body.bytes[self.times.clone()]);
+        let found = rows.start + times[rows.clone()].partition_point(|&tick| tick < time);
+        // The search ends between two values that it compared. If those are sound it is right, whatever else it read.
+        self.body.slice::<i64>(&self.times, &(found.saturating_sub(1).max(rows.start)..rows.end.min(found + 1)))?;
+        Ok(found)
+    }
+
+    fn dictionary(&self, field: &Field) -> Result<Arc<Dictionary>> {
+        match self.position(field).map(|place| (place, &self.footer.columns[place].values)) {
+            Some((place, Values::Symbols(_, texts))) => {
+                self.dictionaries[place].get_or_init(|| self.body.dictionary(texts)).clone()
+            }
+            _ => Ok(Dictionary::sorted([""])),
+        }
+    }
+
+    fn read(&self, field: &Field, ranges: &[Range<usize>]) -> Result<Column> {
+        let Some(stored) = self.position(field).map(|place| &self.footer.columns[place]) else {
+            return Ok(Column::nulls(field.ty, ranges.iter().map(Range::len).sum()));
+        };
+        let body = &self.body;
+        let column = match &stored.values {
+            Values::I8(values) => Column::ints(field.ty, widen(&body.rows(values, ranges)?, i8::MIN)),
+            Values::I32(values) => Column::ints(field.ty, widen(&body.rows(values, ranges)?, i32::MIN)),
+            Values::I64(values) => Column::ints(field.ty, body.rows(values, ranges)?),
+            Values::F64(values) => Column::floats(body.rows(values, ranges)?),
+            Values::Symbols(codes, _) => {
+                Column::text(field.ty, Text::new(body.rows(codes, ranges)?, self.dictionary(field)?))
+            }
+            Values::Strings(texts) => {
+                let read = |rows| Ok(Column::text(field.ty, Text::entries_of(body.texts(texts, rows)?)));
+                let pieces = ranges.iter().map(read).collect::<Result<Vec<_>>>()?;
+                Column::concat(field.ty, &pieces.iter().collect::<Vec<_>>())
+            }
+        };
+        Ok(column.null_free(stored.null_free))
+    }
+}
+
+fn widen<T: Copy + Into<i64> + PartialEq>(values: &[T], null: T) -> Vec<i64> {
+    values.iter().map(|&value| if value == null { NULL } else { value.into() }).collect()
+}
+
+/// The mapped body, and which of its blocks have passed their checksums.
+struct Body {
+    path: PathBuf,
+    bytes: Buffer,
+    checksums: ScalarBuffer<u32>,
+    checked: Vec<AtomicBool>,
+}
+
+impl Body {
+    fn open(path: PathBuf, file: Buffer) -> Result<(Self, Footer)> {
+        let parse = || {
+            let (rest, trailer) = file.split_last_chunk::<{ size_of::<Trailer>() }>()?;
+            let trailer: Trailer = bytemuck::pod_read_unaligned(trailer);
+            let (body, tail) = rest.split_at_checked(trailer.body_bytes.try_into().ok()?)?;
+            let is_sound =
+                (trailer.magic, trailer.version, trailer.checksum) == (MAGIC, FORMAT_VERSION, crc32fast::hash(tail));
+            let blocks = is_sound.then_some(body.len().div_ceil(BLOCK_BYTES))?;
+            Some((body.len(), blocks, serde_json::from_slice(tail.get(blocks * 4..)?).ok()?))
+        };
+        let (length, blocks, footer) = parse().ok_or_else(|| Error::damaged(&path, "its footer fails its checksum"))?;
+        let checksums = file.slice_with_length(length, blocks * 4).into();
+        let checked = (0..blocks).map(|_| AtomicBool::new(false)).collect();
+        Ok((Self { path, bytes: file.slice_with_length(0, length), checksums, checked }, footer))
+    }
+
+    /// Checks some items of an array, and says where they lie.
+    #[inline]
+    fn locate<T>(&self, array: &Extent, items: &Range<usize>) -> Result<Extent> {
+        let extent = array.start + items.start * size_of::<T>()..array.start + items.end * size_of::<T>();
+        let blocks = extent.start / BLOCK_BYTES..extent.end.div_ceil(BLOCK_BYTES);
+        blocks.filter(|&block| !self.checked[block].load(Ordering::Relaxed)).try_for_each(|block| self.check(block))?;
+        Ok(extent)
+    }
+
+    #[cold]
+    fn check(&self, block: usize) -> Result<()> {
+        let bytes = &self.bytes[block * BLOCK_BYTES..self.bytes.len().min((block + 1) * BLOCK_BYTES)];
+        if crc32fast::hash(bytes) != self.checksums[block] {
+            return Err(Error::damaged(&self.path, format!("block {block} fails its checksum")));
+        }
+        self.checked[block].store(true, Ordering::Relaxed);
+        Ok(())
+    }
+
+    fn slice<T: bytemuck::Pod>(&self, array: &Extent, items: &Range<usize>) -> Result<&[T]> {
+        Ok(bytemuck::cast_slice(&self.bytes[self.locate::<T>(array, items)?]))
+    }
+
+    /// Ranges of an array's items, end to end. One range is not copied.
+    fn rows<T: ArrowNativeType + bytemuck::Pod>(
+        &self,
+        array: &Extent,
+        ranges: &[Range<usize>],
+    ) -> Result<ScalarBuffer<T>> {
+        if let [only] = ranges {
+            let extent = self.locate::<T>(array, only)?;
+            return Ok(self.bytes.slice_with_length(extent.start, extent.len()).into());
+        }
+        let mut values = Vec::with_capacity(ranges.iter().map(Range::len).sum());
+        for range in ranges {
+            values.extend_from_slice(self.slice(array, range)?);
+        }
+        Ok(values.into())
+    }
+
+    fn array<T: ArrowNativeType + bytemuck::Pod>(&self, array: &Extent) -> Result<ScalarBuffer<T>> {
+        self.rows(array, std::slice::from_ref(&(0..array.len() / size_of::<T>())))
+    }
+
+    fn dictionary(&self, texts: &Texts) -> Result<Arc<Dictionary>> {
+        self.texts(texts, &(0..texts.offsets.len() / size_of::<i64>() - 1))
+    }
+
+    fn texts(&self, texts: &Texts, items: &Range<usize>) -> Result<Arc<Dictionary>> {
+        let offsets: &[i64] = self.slice(&texts.offsets, &(items.start..items.end + 1))?;
+        let utf8 = offsets[0] as usize..offsets[items.len()] as usize;
+        let utf8 = self.rows::<u8>(&texts.utf8, std::slice::from_ref(&utf8))?.into_inner();
+        let offsets = OffsetBuffer::new(offsets.iter().map(|offset| offset - offsets[0]).collect());
+        LargeStringArray::try_new(offsets, utf8, None)
+            .map(Dictionary::new)
+            .map_err(|error| Error::damaged(&self.path, error))
+    }
+}
