@@ -1,0 +1,68 @@
+//! Opening a database.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use ticklake_core::{Cancel, Catalog, Context, Error, Limits, Result};
+use ticklake_store::{Snapshot, Store};
+
+/// A database: a folder of tables, and its settings in `ticklake.toml`.
+///
+/// Each call sees the latest commit of any process, and only that one. Clones are cheap, and share their threads and
+/// open files.
+#[derive(Clone)]
+pub struct Database {
+    pub(crate) store: Arc<Store>,
+    pub(crate) context: Context,
+}
+
+impl Database {
+    /// Opens the database in a folder, within the limits of `TICKLAKE_THREADS` and `TICKLAKE_MEMORY`.
+    ///
+    /// The folder need not exist: the first ingest creates it.
+    ///
+    /// # Errors
+    /// If the path is a file, or a limit is badly written.
+    pub fn open(path: impl Into<PathBuf>) -> Result<Self> {
+        Self::open_with(path, Limits::from_env()?)
+    }
+
+    /// Opens the database in a folder, within the given limits.
+    ///
+    /// # Errors
+    /// If the path is a file.
+    pub fn open_with(path: impl Into<PathBuf>, limits: Limits) -> Result<Self> {
+        let path = path.into();
+        if path.is_file() {
+            return Err(Error::invalid(format!("{} is a file, but a database is a folder", path.display())));
+        }
+        let path = std::path::absolute(&path).map_err(|error| Error::invalid(format!("database folder: {error}")))?;
+        Ok(Self { store: Arc::new(Store::new(path)), context: Context::new(limits) })
+    }
+
+    /// The folder.
+    pub fn path(&self) -> &Path {
+        self.store.path()
+    }
+
+    /// The same database, for calls that `cancel` stops from another thread.
+    #[must_use]
+    pub fn with_cancel(&self, cancel: Cancel) -> Self {
+        Self { context: self.context.with_cancel(cancel), ..self.clone() }
+    }
+
+    /// The same database, for a call that stops once `should_stop` says so. It is asked every 50 ms, on the caller's thread.
+    #[must_use]
+    pub fn with_watcher(&self, should_stop: fn() -> bool) -> Self {
+        Self { context: self.context.with_watcher(should_stop), ..self.clone() }
+    }
+
+    /// The latest commit, for reading. A mistyped path is refused, not taken for an empty database.
+    pub(crate) fn snapshot(&self) -> Result<Arc<Snapshot>> {
+        let snapshot = self.store.snapshot()?;
+        if snapshot.tables().is_empty() && !self.path().exists() {
+            return Err(Error::invalid(format!("there is no database at {}", self.path().display())));
+        }
+        Ok(snapshot)
+    }
+}
