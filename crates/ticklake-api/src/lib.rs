@@ -1,20 +1,33 @@
 //! Requests to plans.
+//!
+//! Each vendor's dialect is a module that checks a request and builds a [`Query`]. It reads no tick, so every refusal
+//! comes before any work, and names the argument as the caller spelt it. The dialects share the reading of arguments,
+//! conditions and expressions.
 
+mod arguments;
+mod condition;
 mod json;
+mod kx;
+mod scope;
 mod settings;
 
 pub use json::parse_request;
+use serde_json::Value as Json;
 pub use settings::Settings;
 use ticklake_core::plan::Query;
 use ticklake_core::{Catalog, Error, Result};
 
 /// The APIs that [`plan`] knows.
-pub const APIS: &[&str] = &[];
+pub const APIS: &[&str] = &["getTicks", "getStats"];
 
 /// Checks a request to the API called `api`, and plans it.
 ///
 /// # Errors
-/// If the request is refused.
-pub fn plan(api: &str, _request: &serde_json::Value, _catalog: &dyn Catalog, _settings: &Settings) -> Result<Query> {
-    Err(Error::invalid(format!("there is no API \"{api}\"")).suggest(api, APIS))
+/// If the request is refused, or a reference table that it needs cannot be read.
+pub fn plan(api: &str, request: &Json, catalog: &dyn Catalog, settings: &Settings) -> Result<Query> {
+    match api {
+        "getTicks" => kx::get_ticks(request, catalog, settings),
+        "getStats" => kx::get_stats(request, catalog, settings),
+        _ => Err(Error::invalid(format!("\"{api}\" is not one of the APIs {}", APIS.join(", "))).suggest(api, APIS)),
+    }
 }

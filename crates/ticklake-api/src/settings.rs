@@ -1,21 +1,154 @@
 //! A database's `ticklake.toml`.
+//!
+//! Reading it checks its syntax and that of its expressions. Their columns are checked when a request uses the table,
+//! which need not exist before then.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use ticklake_core::{Error, Result};
+use ticklake_core::{Error, Expr, Result};
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+const SECTIONS: [&str; 4] = ["analytics", "filters", "bars", "backends"];
 
 /// A database's settings. The default is those of an empty file.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
-pub struct Settings {}
+pub struct Settings {
+    analytics: ByTable,
+    filters: ByTable,
+}
+
+type ByTable = BTreeMap<String, Vec<Definition>>;
+
+/// A named q expression.
+#[derive(Debug, Clone)]
+pub(crate) struct Definition {
+    pub(crate) name: String,
+    /// The file, line and key, for messages.
+    pub(crate) place: String,
+    /// Kept as text, since `.z.p` differs from one request to the next.
+    text: String,
+}
 
 impl Settings {
     /// Reads the text of the file at `path`.
     ///
     /// # Errors
-    /// If the text is not TOML.
+    /// If the text is not TOML, a section is unknown or a value is not a q expression. The refusal names the file, the
+    /// line and the key.
     pub fn parse(text: &str, path: &Path) -> Result<Self> {
-        text.parse::<toml::Table>().map_err(|cause| Error::invalid(cause.message()).about(path.display()))?;
-        Ok(Self {})
+        let file = File { text, path };
+        let root = DeTable::parse(text).map_err(|cause| {
+            let start = cause.span().unwrap_or_default().start;
+            let line = text.lines().nth(file.line(start) - 1).unwrap_or_default();
+            Error::invalid(cause.message()).about(file.place(start, &format!("{:.100}", line.trim())))
+        })?;
+        let mut settings = Self::default();
+        for (key, value) in root.get_ref() {
+            match key.get_ref().as_ref() {
+                name @ "analytics" => settings.analytics = file.by_table(name, value)?,
+                name @ "filters" => settings.filters = file.by_table(name, value)?,
+                name if SECTIONS.contains(&name) => {}
+                name => {
+                    let refusal = Error::invalid(format!("this is not one of the sections {}", SECTIONS.join(", ")));
+                    return Err(refusal.suggest(name, SECTIONS).about(file.place(key.span().start, name)));
+                }
+            }
+        }
+        Ok(settings)
+    }
+
+    /// The analytics defined for a table.
+    pub(crate) fn analytics(&self, table: &str) -> &[Definition] {
+        self.analytics.get(table).map_or(&[], Vec::as_slice)
+    }
+
+    /// The filter rules defined for a table.
+    pub(crate) fn filters(&self, table: &str) -> &[Definition] {
+        self.filters.get(table).map_or(&[], Vec::as_slice)
+    }
+}
+
+impl Definition {
+    /// Passes the expression to `check`, and blames a refusal on its place in the file.
+    pub(crate) fn read<T>(&self, now: i64, check: impl FnOnce(&Expr) -> Result<T>) -> Result<T> {
+        ticklake_q::parse(&self.text, now).and_then(|expr| check(&expr)).map_err(|error| error.about(&self.place))
+    }
+}
+
+struct File<'a> {
+    text: &'a str,
+    path: &'a Path,
+}
+
+impl File<'_> {
+    fn line(&self, byte: usize) -> usize {
+        self.text.bytes().take(byte).filter(|byte| *byte == b'\n').count() + 1
+    }
+
+    fn place(&self, byte: usize, key: &str) -> String {
+        format!("{}, line {}: {key}", self.path.display(), self.line(byte))
+    }
+
+    /// Reads the sections `[section.TABLE]`.
+    fn by_table(&self, section: &str, tables: &Spanned<DeValue<'_>>) -> Result<ByTable> {
+        let mut by_table = ByTable::new();
+        for (table, definitions) in self.entries(section, section, tables)? {
+            let key = format!("{section}.{}", table.get_ref());
+            let definitions = self.entries(section, &key, definitions)?.iter();
+            let definitions = definitions.map(|(name, value)| self.definition(&key, name.get_ref(), value));
+            by_table.insert(table.get_ref().to_string(), definitions.collect::<Result<_>>()?);
+        }
+        Ok(by_table)
+    }
+
+    fn entries<'v, 'i>(&self, section: &str, key: &str, value: &'v Spanned<DeValue<'i>>) -> Result<&'v DeTable<'i>> {
+        value.get_ref().as_table().ok_or_else(|| {
+            Error::invalid(format!("{section} belong to a table, under a heading such as [{section}.trade]"))
+                .about(self.place(value.span().start, key))
+        })
+    }
+
+    fn definition(&self, parent: &str, name: &str, value: &Spanned<DeValue<'_>>) -> Result<Definition> {
+        let place = self.place(value.span().start, &format!("{parent}.{name}"));
+        let text = value.get_ref().as_str();
+        let text = text.ok_or_else(|| Error::invalid("expected a q expression in quotes").about(&place))?;
+        let definition = Definition { name: name.to_owned(), place, text: text.to_owned() };
+        definition.read(0, |_| Ok(()))?;
+        Ok(definition)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Result<Settings> {
+        Settings::parse(text, Path::new("ticklake.toml"))
+    }
+
+    #[test]
+    fn a_refusal_names_the_line_and_key() {
+        let cases = [
+            ("\n[analytic.trade]", "line 2: analytic: this is not one of the sections", "did you mean \"analytics\"?"),
+            ("[filters]\nbig = \"volume>1\"", "line 2: filters.big: filters belong to a table", "[filters.trade]"),
+            ("[analytics.t]\na = \"1\"\nb = 2", "line 3: analytics.t.b: expected a q expression", "in quotes"),
+            ("[analytics.t]\na = \"(max x\"", "line 2: analytics.t.a: at character 7 of '(max x'", "the text ends"),
+            ("[filters.t]\na = \"1b\"\na = \"0b\"", "line 3: a = \"0b\"", "duplicate key"),
+        ];
+        for (text, start, end) in cases {
+            let message = parse(text).unwrap_err().to_string();
+            assert!(message.starts_with(&format!("ticklake.toml, {start}")) && message.ends_with(end), "{message}");
+        }
+    }
+
+    #[test]
+    fn definitions_belong_to_their_table() {
+        let settings = parse("\u{feff}[analytics.a]\r\nx = 'max p'\r\n[bars.a]\r\nonly = []\r\n[backends.b]").unwrap();
+        assert_eq!(
+            [settings.analytics("a").len(), settings.analytics("b").len(), settings.filters("a").len()],
+            [1, 0, 0]
+        );
     }
 }

@@ -1,0 +1,150 @@
+//! What `getStats` computes: analytics, which are asked for by name, and the expressions of `agg`.
+
+use serde_json::Value as Json;
+use ticklake_core::expr::{Aggregate, Function};
+use ticklake_core::plan::Named;
+use ticklake_core::{Error, Expr, Field, Result, Table, Type};
+use ticklake_q::{abridged, call_from_trees, from_tree, is_function, parse};
+
+use super::output::Output;
+use crate::Settings;
+use crate::arguments::{Arguments, expected, items, names};
+use crate::scope::{Checked, Scope};
+use crate::settings::Definition;
+
+/// With a column's name, each of these makes an analytic: `avgPrice`.
+const OPERATIONS: [(&str, Aggregate); 7] = [
+    ("first", Aggregate::First),
+    ("last", Aggregate::Last),
+    ("min", Aggregate::Min),
+    ("max", Aggregate::Max),
+    ("avg", Aggregate::Avg),
+    ("sum", Aggregate::Sum),
+    ("med", Aggregate::Med),
+];
+
+/// The analytics of a table with `price` and `volume`. `TWAP` is KX's formula, which does not weight by time.
+const BUILT_IN: [(&str, &str); 3] = [
+    ("VWAP", "volume wavg price"),
+    ("turnover", "sum price*volume"),
+    ("TWAP", "((first price)+(max price)+(min price)+last price)%4"),
+];
+
+/// Reads `analytics` and then `agg`, and adds their columns to `output`.
+pub(super) fn read(
+    arguments: Arguments<'_>,
+    scope: &Scope<'_>,
+    settings: &Settings,
+    output: &mut Output,
+) -> Result<Vec<Named>> {
+    let defined = settings.analytics(&scope.table.name);
+    for definition in defined {
+        definition.read(scope.now, |expr| match generated(&definition.name, scope.table)? {
+            Some(meaning) => Err(Error::invalid(format!("this name already means {meaning}"))),
+            None => scope.scratch().reduction(expr),
+        })?;
+    }
+    let analytics =
+        |list| names(list)?.into_iter().map(|name| output.add(name, analytic(name, scope, defined)?)).collect();
+    let mut columns: Vec<Named> = arguments.read("analytics", analytics)?.unwrap_or_default();
+    arguments.read("agg", |agg| {
+        for (name, expr) in entries(agg, scope)? {
+            let checked = expr.and_then(|expr| scope.reduction(&expr)).map_err(|error| error.about(&name))?;
+            columns.push(output.add(&name, checked)?);
+        }
+        Ok(())
+    })?;
+    Ok(columns)
+}
+
+fn analytic(name: &str, scope: &Scope<'_>, defined: &[Definition]) -> Result<Checked> {
+    let table = scope.table;
+    if let Some(definition) = defined.iter().find(|definition| definition.name == name) {
+        return definition.read(scope.now, |expr| scope.reduction(expr));
+    }
+    if let Some((_, text)) = BUILT_IN.iter().find(|built_in| built_in.0 == name) {
+        return scope
+            .reduction(&parse(text, scope.now)?)
+            .map_err(|error| error.about(format_args!("{name} is {text}")));
+    }
+    let expr = generated(name, table)?.ok_or_else(|| {
+        let generated = table.schema.iter().flat_map(|field| {
+            OPERATIONS
+                .iter()
+                .filter(|(_, operation)| suits(*operation, field.ty))
+                .map(|(word, _)| prefixed(word, &field.name))
+        });
+        let others = defined.iter().map(|definition| definition.name.clone());
+        Error::invalid(format!("table \"{}\" has no analytic \"{name}\"", table.name))
+            .suggest(name, generated.chain(others).chain(BUILT_IN.map(|built_in| built_in.0.to_owned())))
+    })?;
+    scope.reduction(&expr)
+}
+
+/// What `name` means, if it is an operation and a column that suits it.
+fn generated(name: &str, table: &Table) -> Result<Option<Expr>> {
+    let Some((word, operation)) = OPERATIONS.into_iter().find(|(word, _)| name.starts_with(word)) else {
+        return Ok(None);
+    };
+    let field = column_after(word, name, table)?.filter(|field| suits(operation, field.ty));
+    Ok(field.map(|field| Expr::call(operation, [Expr::column(&field.name)])))
+}
+
+fn suits(operation: Aggregate, ty: Type) -> bool {
+    match operation {
+        Aggregate::First | Aggregate::Last => true,
+        Aggregate::Sum => ty.is_number(),
+        _ => ty.is_number() || ty == Type::Timestamp,
+    }
+}
+
+fn capitalised(column: &str) -> impl Iterator<Item = char> {
+    column.chars().take(1).flat_map(char::to_uppercase).chain(column.chars().skip(1))
+}
+
+/// `avg` and `price` make `avgPrice`.
+pub(super) fn prefixed(prefix: &str, column: &str) -> String {
+    prefix.chars().chain(capitalised(column)).collect()
+}
+
+/// The column that makes `name` when it is [`prefixed`], if there is one.
+pub(super) fn column_after<'a>(prefix: &str, name: &str, table: &'a Table) -> Result<Option<&'a Field>> {
+    let Some(rest) = name.strip_prefix(prefix) else { return Ok(None) };
+    let mut fields = table.schema.iter().filter(|field| capitalised(&field.name).eq(rest.chars()));
+    match (fields.next(), fields.next()) {
+        (Some(one), Some(other)) => {
+            Err(Error::invalid(format!("\"{name}\" could mean the column \"{}\" or \"{}\"", one.name, other.name)))
+        }
+        (only, _) => Ok(only),
+    }
+}
+
+/// The name of each entry of `agg`, with its expression or why it has none.
+fn entries(agg: &Json, scope: &Scope<'_>) -> Result<Vec<(String, Result<Expr>)>> {
+    let text_or_tree = |entry: &Json| entry.as_str().map_or_else(|| from_tree(entry), |text| parse(text, scope.now));
+    let listed = |(place, entry): (usize, &Json)| match as_triple(entry, scope) {
+        Some((name, function, operands)) => (name.to_owned(), triple(function, operands)),
+        None if entry.is_array() => (format!("aggregation{}", place + 1), from_tree(entry)),
+        None => (abridged(entry), Err(Error::invalid("an entry of a list must be a tree or a triple"))),
+    };
+    Ok(match agg {
+        Json::Object(entries) => entries.iter().map(|(name, entry)| (name.clone(), text_or_tree(entry))).collect(),
+        Json::Array(entry) if entry.first().is_some_and(Json::is_string) => vec![listed((0, agg))],
+        Json::Array(entries) => entries.iter().enumerate().map(listed).collect(),
+        _ => return Err(expected("an object such as {\"high\": \"max price\"}, or a list of trees or triples", agg)),
+    })
+}
+
+/// The parts of `[name, function, operands]`, unless the entry is a tree.
+fn as_triple<'a>(entry: &'a Json, scope: &Scope<'_>) -> Option<(&'a str, &'a str, &'a Json)> {
+    let [Json::String(first), Json::String(second), third] = items(entry) else { return None };
+    // If neither is a function the entry is refused both ways, and a misspelt triple is the likelier.
+    (!scope.has(second) && (is_function(second) || !is_function(first))).then_some((first, second, third))
+}
+
+/// A triple's operands are a list, except that a function of one may be given a tree.
+fn triple(function: &str, operands: &Json) -> Result<Expr> {
+    let takes_one = Function::named(function).is_some_and(|function| *function.arity().end() == 1);
+    let is_tree = takes_one && operands.get(1).is_some() && operands[0].as_str().is_some_and(is_function);
+    call_from_trees(function, if is_tree { std::slice::from_ref(operands) } else { items(operands) })
+}

@@ -1,0 +1,87 @@
+//! A result's columns, and the arguments that arrange its rows and show its times.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use serde_json::Value as Json;
+use ticklake_core::plan::{Named, Operator, Plan, Query, SortKey};
+use ticklake_core::{Error, Field, Result, Type};
+
+use crate::arguments::{Arguments, expected, integer, is_given, items, names, object, positive, zone};
+use crate::scope::Checked;
+
+/// `scope` routes a request within a KX installation, and means nothing here.
+pub(super) const ARGUMENTS: &[&str] = &["sortCols", "limit", "outputTZ", "outputTZCols", "scope", "opts"];
+
+/// The columns of a result.
+#[derive(Default)]
+pub(super) struct Output {
+    fields: Vec<Field>,
+    taken: HashSet<String>,
+}
+
+impl Output {
+    /// Adds a column, unless its name is taken.
+    pub(super) fn add(&mut self, name: &str, values: Checked) -> Result<Named> {
+        if !self.taken.insert(name.to_owned()) {
+            return Err(Error::invalid(format!("the result would have two columns called \"{name}\"")));
+        }
+        self.fields.push(Field::new(name, values.ty));
+        Ok(Named::new(name, values.expr))
+    }
+
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.fields.iter().map(|field| field.name.as_str())
+    }
+
+    /// Finishes a plan that makes these columns.
+    pub(super) fn deliver(&self, plan: Plan, arguments: Arguments<'_>) -> Result<Query> {
+        let sort = arguments.read("sortCols", |list| self.sort_keys(list))?.map(Operator::Sort);
+        let limit = arguments.read("limit", limit)?.map(Operator::Limit);
+        Ok(Query {
+            plan: sort.into_iter().chain(limit).fold(plan, Plan::then),
+            zone: arguments.read("outputTZ", zone)?.unwrap_or_default(),
+            zoned_columns: arguments.read("outputTZCols", |list| self.timestamps(list))?,
+            timeout: arguments.read("opts", timeout)?.flatten(),
+        })
+    }
+
+    fn field(&self, name: &str) -> Result<&Field> {
+        self.fields
+            .iter()
+            .find(|field| field.name == name)
+            .ok_or_else(|| Error::invalid(format!("the result has no column \"{name}\"")).suggest(name, self.names()))
+    }
+
+    /// Reads names, each perhaps followed by its direction.
+    fn sort_keys(&self, list: &Json) -> Result<Vec<SortKey>> {
+        let mut words = names(list)?.into_iter().peekable();
+        let mut keys = Vec::new();
+        while let Some(name) = words.next() {
+            let direction = words.next_if(|word| matches!(*word, "asc" | "desc"));
+            keys.push(SortKey { column: self.field(name)?.name.clone(), descending: direction == Some("desc") });
+        }
+        Ok(keys)
+    }
+
+    fn timestamps(&self, list: &Json) -> Result<Vec<String>> {
+        let timestamp = |name| match self.field(name)?.ty {
+            Type::Timestamp => Ok(name.to_owned()),
+            ty => Err(Error::invalid(format!("\"{name}\" is a {ty}, not a timestamp"))),
+        };
+        names(list)?.into_iter().map(timestamp).collect()
+    }
+}
+
+fn limit(value: &Json) -> Result<i64> {
+    match items(value) {
+        [rows] => integer(rows),
+        _ => Err(expected("one integer", value)),
+    }
+}
+
+/// Reads `timeout`, in milliseconds. The other options are about a server's reply.
+fn timeout(options: &Json) -> Result<Option<Duration>> {
+    let milliseconds = object(options)?.get("timeout").filter(|value| is_given(value)).map(positive).transpose();
+    Ok(milliseconds.map_err(|error| error.about("timeout"))?.map(|count| Duration::from_millis(count.unsigned_abs())))
+}
