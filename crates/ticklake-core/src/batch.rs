@@ -126,6 +126,13 @@ impl Batch {
         Ok(&self.columns[self.schema.index(name)?])
     }
 
+    /// The named columns, in that order.
+    pub fn select(&self, names: &[impl AsRef<str>]) -> Result<Self> {
+        let places = names.iter().map(|name| self.schema.index(name.as_ref())).collect::<Result<Vec<_>>>()?;
+        let schema = places.iter().map(|&place| self.schema[place].clone()).collect();
+        Ok(Self::new(schema, places.iter().map(|&place| self.columns[place].clone()).collect(), self.rows))
+    }
+
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.rows

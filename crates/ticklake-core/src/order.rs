@@ -89,6 +89,15 @@ impl Grouping {
         Self { order, bounds }
     }
 
+    /// Groups rows by labels that are all below `limit`.
+    pub fn by_labels(labels: &[u32], limit: usize) -> Self {
+        let mut order = vec![0; labels.len()];
+        let ends = deal(0..labels.len() as u32, &mut order, limit, |&row| labels[row as usize] as usize);
+        let mut bounds = [&[0], &ends[..]].concat();
+        bounds.dedup();
+        Self { order, bounds }
+    }
+
     /// The number of groups.
     pub fn groups(&self) -> usize {
         self.bounds.len() - 1

@@ -1,8 +1,9 @@
 //! Opening a database.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use ticklake_api::Settings;
 use ticklake_core::{Cancel, Catalog, Context, Error, Limits, Result};
 use ticklake_store::{Snapshot, Store};
 
@@ -14,6 +15,8 @@ use ticklake_store::{Snapshot, Store};
 pub struct Database {
     pub(crate) store: Arc<Store>,
     pub(crate) context: Context,
+    /// The text of the settings as last read, and what it says.
+    pub(crate) settings: Arc<Mutex<(String, Arc<Settings>)>>,
 }
 
 impl Database {
@@ -37,7 +40,7 @@ impl Database {
             return Err(Error::invalid(format!("{} is a file, but a database is a folder", path.display())));
         }
         let path = std::path::absolute(&path).map_err(|error| Error::invalid(format!("database folder: {error}")))?;
-        Ok(Self { store: Arc::new(Store::new(path)), context: Context::new(limits) })
+        Ok(Self { store: Arc::new(Store::new(path)), context: Context::new(limits), settings: Arc::default() })
     }
 
     /// The folder.

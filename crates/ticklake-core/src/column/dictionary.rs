@@ -50,7 +50,7 @@ impl Dictionary {
         std::ptr::eq(self, other) || (a.value_offsets() == b.value_offsets() && a.value_data() == b.value_data())
     }
 
-    /// For each entry, its code in the sorted dictionary `wider`, which must hold them all.
+    /// For each entry, its code in the sorted dictionary `wider`, or the code that it would have there.
     pub fn codes_in(&self, wider: &Self) -> Vec<u32> {
         let mut next = 0;
         let find = |text| {
@@ -60,6 +60,18 @@ impl Dictionary {
             code as u32
         };
         self.iter().map(find).collect()
+    }
+
+    /// The entries that two sorted dictionaries have in common, as pairs of their codes here and in `other`.
+    pub fn shared_with(&self, other: &Self) -> Vec<(usize, usize)> {
+        if self.same_as(other) {
+            return (0..self.len()).zip(0..).collect();
+        }
+        let codes = self.iter().zip(self.codes_in(other)).map(|(text, code)| (text, code as usize)).enumerate();
+        codes
+            .filter(|(_, (text, code))| *code < other.len() && other.get(*code) == *text)
+            .map(|(own, (_, code))| (own, code))
+            .collect()
     }
 
     /// The code of a text in a sorted dictionary.

@@ -88,6 +88,11 @@ impl Column {
         Self { null_free, ..self }
     }
 
+    /// Whether the column is known to hold no null.
+    pub fn is_null_free(&self) -> bool {
+        self.null_free
+    }
+
     /// What the values mean.
     pub fn ty(&self) -> Type {
         self.ty
@@ -213,6 +218,27 @@ impl Column {
         Self { ty: self.ty, data, null_free: false }
     }
 
+    /// Single rows from several columns of one type. A cell is an index into `columns` and a row.
+    pub fn gather(ty: Type, columns: &[&Self], cells: &[(u32, u32)]) -> Self {
+        fn gather<T: ArrowNativeType>(sources: Vec<&[T]>, cells: &[(u32, u32)]) -> ScalarBuffer<T> {
+            cells.iter().map(|&(column, row)| sources[column as usize][row as usize]).collect::<Vec<T>>().into()
+        }
+        let data = match ty {
+            Type::Float => Data::Floats(gather(columns.iter().map(|column| &column.as_floats()[..]).collect(), cells)),
+            Type::Symbol | Type::String => {
+                let texts: Vec<&Text> = columns.iter().map(|column| column.as_text()).collect();
+                Data::Text(match Text::over_one_dictionary(&texts) {
+                    Some(texts) => {
+                        texts[0].with_codes(gather(texts.iter().map(|text| &text.codes()[..]).collect(), cells))
+                    }
+                    None => Text::plain(cells.iter().map(|&(column, row)| texts[column as usize].get(row as usize))),
+                })
+            }
+            _ => Data::Ints(gather(columns.iter().map(|column| &column.as_ints()[..]).collect(), cells)),
+        };
+        Self { ty, data, null_free: columns.iter().all(|column| column.null_free) }
+    }
+
     /// Columns of one type, end to end.
     pub fn concat(ty: Type, columns: &[&Self]) -> Self {
         match columns {
@@ -228,7 +254,12 @@ impl Column {
         let data = match ty {
             Type::Float => Data::Floats(splice(|column| columns[column].as_floats(), pieces)),
             Type::Symbol | Type::String => {
-                Data::Text(Text::splice(&columns.iter().map(|column| column.as_text()).collect::<Vec<_>>(), pieces))
+                let texts: Vec<&Text> = columns.iter().map(|column| column.as_text()).collect();
+                let rows = pieces.iter().flat_map(|(column, rows)| rows.clone().map(|row| texts[*column].get(row)));
+                Data::Text(match Text::over_one_dictionary(&texts) {
+                    Some(texts) => texts[0].with_codes(splice(|column| texts[column].codes(), pieces)),
+                    None => Text::plain(rows),
+                })
             }
             _ => Data::Ints(splice(|column| columns[column].as_ints(), pieces)),
         };

@@ -1,6 +1,5 @@
 //! Text columns: a code for each row, and a dictionary.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::LargeStringArray;
@@ -110,16 +109,13 @@ impl Text {
         texts.iter().map(|text| text.recoded(&dictionary)).collect()
     }
 
-    pub(super) fn splice(texts: &[&Self], pieces: &[(usize, Range<usize>)]) -> Self {
-        let Some(first) = texts.first() else { return Self::plain::<&str>([]) };
+    /// The same texts over one dictionary, unless that would cost more than copying them row by row.
+    pub(super) fn over_one_dictionary(texts: &[&Self]) -> Option<Vec<Self>> {
+        let first = texts.first()?;
         if texts.iter().all(|text| Arc::ptr_eq(&text.dictionary, &first.dictionary)) {
-            return first.with_codes(super::splice(|text| &texts[text].codes, pieces));
+            return Some(texts.iter().map(|text| (*text).clone()).collect());
         }
-        if texts.iter().all(|text| text.dictionary.is_sorted()) {
-            let texts = Self::unify(texts);
-            return texts[0].with_codes(super::splice(|text| &texts[text].codes, pieces));
-        }
-        Self::plain(pieces.iter().flat_map(|(text, rows)| rows.clone().map(|row| texts[*text].get(row))))
+        texts.iter().all(|text| text.dictionary.is_sorted()).then(|| Self::unify(texts))
     }
 }
 

@@ -1,0 +1,93 @@
+//! `min` and `max`. A minimum is kept as the maximum of the negated values, since null is its own negation.
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Simd, f64x8, i64x8};
+use ticklake_core::{Column, NULL, Result, Type};
+
+use super::fold::Fold;
+use crate::simd;
+
+pub(super) struct FloatExtreme<const LEAST: bool>;
+
+impl<const LEAST: bool> Fold for FloatExtreme<LEAST> {
+    type State = f64;
+    type Input<'a> = &'a [f64];
+    const EMPTY: f64 = f64::NAN;
+
+    fn input(arguments: &[Column]) -> &[f64] {
+        arguments[0].as_floats()
+    }
+
+    #[inline(always)]
+    fn of_row(values: &[f64], row: usize) -> f64 {
+        if LEAST { -values[row] } else { values[row] }
+    }
+
+    #[inline(always)]
+    fn merge(earlier: f64, later: f64) -> f64 {
+        earlier.max(later)
+    }
+
+    #[inline(always)]
+    fn of_rows<S: Simd>(simd: S, values: &[f64], rows: Range<usize>) -> f64 {
+        let lowest = f64x8::splat(simd, f64::NEG_INFINITY);
+        let greatest = simd::fold(
+            simd,
+            rows.clone(),
+            lowest,
+            #[inline(always)]
+            |greatest, chunk| {
+                let values = if LEAST { -chunk.floats(values) } else { chunk.floats(values) };
+                values.simd_gt(greatest).select(values, greatest)
+            },
+        );
+        match greatest.reduce_max() {
+            f64::NEG_INFINITY if values[rows].iter().all(|value| value.is_nan()) => f64::NAN,
+            greatest => greatest,
+        }
+    }
+
+    fn finish(&self, states: &[f64]) -> Result<Column> {
+        Ok(Column::floats(simd::map(states, |state| if LEAST { 0.0 - state } else { state })))
+    }
+}
+
+pub(super) struct IntExtreme<const LEAST: bool>(pub(super) Type);
+
+impl<const LEAST: bool> Fold for IntExtreme<LEAST> {
+    type State = i64;
+    type Input<'a> = &'a [i64];
+    const EMPTY: i64 = NULL;
+
+    fn input(arguments: &[Column]) -> &[i64] {
+        arguments[0].as_ints()
+    }
+
+    #[inline(always)]
+    fn of_row(values: &[i64], row: usize) -> i64 {
+        if LEAST { values[row].wrapping_neg() } else { values[row] }
+    }
+
+    #[inline(always)]
+    fn merge(earlier: i64, later: i64) -> i64 {
+        earlier.max(later)
+    }
+
+    #[inline(always)]
+    fn of_rows<S: Simd>(simd: S, values: &[i64], rows: Range<usize>) -> i64 {
+        let greatest = simd::fold(
+            simd,
+            rows,
+            i64x8::splat(simd, NULL),
+            #[inline(always)]
+            |greatest, chunk| greatest.max(if LEAST { -chunk.ints(values) } else { chunk.ints(values) }),
+        );
+        greatest.reduce_max()
+    }
+
+    fn finish(&self, states: &[i64]) -> Result<Column> {
+        Ok(Column::ints(self.0, simd::map(states, |state| if LEAST { state.wrapping_neg() } else { state })))
+    }
+}

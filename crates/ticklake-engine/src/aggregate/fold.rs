@@ -1,0 +1,139 @@
+//! Drives an aggregate's state over ranges, slots and sliding windows.
+
+use std::ops::Range;
+
+use bytemuck::Pod;
+use fearless_simd::{Level, Simd, dispatch};
+use ticklake_core::{Column, Result, Type};
+
+use super::{Merge, Mergeable, Partition, States};
+use crate::ranges::Ranges;
+use crate::simd;
+
+/// An aggregate as a mergeable state.
+///
+/// ```text
+/// rows --of_row, of_rows--> states --merge--> states --finish--> values
+/// ```
+///
+/// `merge` must be associative, up to rounding, with `EMPTY` as its identity. A null row's state is `EMPTY`.
+pub(super) trait Fold: Send + Sync + 'static {
+    /// Whole 64-bit words, so that states can be held in a column.
+    type State: Pod;
+    /// The arguments' values.
+    type Input<'a>: Copy;
+
+    /// The state of no rows.
+    const EMPTY: Self::State;
+
+    fn input(arguments: &[Column]) -> Self::Input<'_>;
+
+    fn of_row(input: Self::Input<'_>, row: usize) -> Self::State;
+
+    fn merge(earlier: Self::State, later: Self::State) -> Self::State;
+
+    /// The state of a range of rows, for aggregates that can do better than merging row by row.
+    #[inline(always)]
+    fn of_rows<S: Simd>(_simd: S, input: Self::Input<'_>, rows: Range<usize>) -> Self::State {
+        rows.fold(Self::EMPTY, |state, row| Self::merge(state, Self::of_row(input, row)))
+    }
+
+    fn finish(&self, states: &[Self::State]) -> Result<Column>;
+}
+
+/// Makes a [`Fold`] usable behind a pointer: one dynamic call for each morsel, none for each row.
+pub(super) struct Folding<F>(pub(super) F);
+
+impl<F: Fold> Mergeable for Folding<F> {
+    fn states(&self, arguments: &[Column], _times: Option<&[i64]>, partition: Partition) -> States {
+        let input = F::input(arguments);
+        to_column(dispatch!(Level::new(), simd => fold_partition::<F, _>(simd, input, partition)))
+    }
+
+    fn merge(&self, states: &[&States], merge: Merge) -> States {
+        let states: Vec<&[F::State]> = states.iter().map(|states| from_column(states)).collect();
+        to_column(merge_cells(merge, |list, place| states[list][place], F::EMPTY, F::merge))
+    }
+
+    fn finish(&self, states: States) -> Result<Column> {
+        self.0.finish(from_column(&states))
+    }
+}
+
+fn to_column<T: Pod>(states: Vec<T>) -> States {
+    vec![Column::ints(Type::Long, bytemuck::cast_vec::<T, i64>(states))]
+}
+
+fn from_column<T: Pod>(states: &States) -> &[T] {
+    bytemuck::cast_slice(states[0].as_ints())
+}
+
+#[inline(always)]
+fn fold_partition<F: Fold, S: Simd>(simd: S, input: F::Input<'_>, partition: Partition) -> Vec<F::State> {
+    match partition {
+        Partition::Ranges(ranges) if ranges.overlap() => slide(ranges, |row| F::of_row(input, row), F::EMPTY, F::merge),
+        Partition::Ranges(ranges) => {
+            let mut states = vec![F::EMPTY; ranges.len()];
+            for (state, rows) in states.iter_mut().zip(ranges.iter()) {
+                *state = F::of_rows(simd, input, rows);
+            }
+            states
+        }
+        Partition::Slots { of_row, slots, used } => {
+            let mut states = vec![F::EMPTY; slots];
+            for (row, &slot) in of_row.iter().enumerate() {
+                let state = &mut states[slot as usize];
+                *state = F::merge(*state, F::of_row(input, row));
+            }
+            used.iter().map(|&slot| states[slot as usize]).collect()
+        }
+    }
+}
+
+/// Merges the states that `state` finds for each cell.
+pub(super) fn merge_cells<T: Copy>(
+    merge: Merge,
+    state: impl Fn(usize, usize) -> T,
+    empty: T,
+    combine: impl Fn(T, T) -> T,
+) -> Vec<T> {
+    let state = |&(list, place): &(u32, u32)| state(list as usize, place as usize);
+    match merge.ranges {
+        None => merge.cells.iter().map(state).collect(),
+        Some(ranges) if ranges.overlap() => slide(ranges, |cell| state(&merge.cells[cell]), empty, combine),
+        Some(ranges) => ranges.iter().map(|cells| merge.cells[cells].iter().map(state).fold(empty, &combine)).collect(),
+    }
+}
+
+/// The state of each of some overlapping windows, at constant cost for each row.
+///
+/// A window is a stored suffix of the rows before a pivot, merged with a running state of the rows after it. When the
+/// window's start passes the pivot, the suffixes are rebuilt. So a row leaves without being subtracted:
+/// `1e17 + 1.0 - 1e17` is `0.0`, and that error would stay all day.
+#[inline(always)]
+fn slide<T: Copy>(windows: Ranges, of_row: impl Fn(usize) -> T, empty: T, merge: impl Fn(T, T) -> T) -> Vec<T> {
+    // `suffixes[n]` is the state of the n rows before the pivot, and `running` that of the rows from it up to `end`.
+    let mut suffixes = vec![empty];
+    let (mut pivot, mut end, mut running) = (0, 0, empty);
+    simd::collect(windows.iter().map(
+        #[inline(always)]
+        |window| {
+            if window.start >= pivot {
+                (pivot, end, running) = (window.end, window.end, empty);
+                if suffixes.len() <= window.len() {
+                    suffixes.resize(window.len() + 1, empty);
+                }
+                let mut suffix = empty;
+                for (stored, row) in suffixes[1..].iter_mut().zip(window.clone().rev()) {
+                    suffix = merge(of_row(row), suffix);
+                    *stored = suffix;
+                }
+            }
+            while end < window.end {
+                running = merge(running, of_row(end));
+                end += 1;
+            }
+            merge(suffixes[pivot - window.start], running)
+        },
+    ))
+}

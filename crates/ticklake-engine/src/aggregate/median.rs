@@ -1,0 +1,91 @@
+//! Medians, found by counting and not by moving values.
+//!
+//! This is Torben Mogensen's method: halve the range of values, snapping its ends to values that occur, until the middle
+//! is cornered. A pass is a few vector instructions with no branch. Prices have few distinct values in a bucket, so few
+//! passes are needed, and never more than 64.
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, Simd, dispatch, i64x8};
+use ticklake_core::{Column, Data, NULL, Type};
+
+use crate::ranges::Ranges;
+use crate::simd;
+
+/// Turns a float's bits into an integer that orders as the float does, and back.
+#[inline(always)]
+fn flip(bits: i64) -> i64 {
+    bits ^ ((bits >> 63) & i64::MAX)
+}
+
+pub(super) fn medians(values: &Column, ranges: Ranges) -> Column {
+    let middles = |values: &[i64]| dispatch!(Level::new(), simd => all_middles(simd, values, ranges));
+    if let Data::Floats(values) = values.data() {
+        let ranks = simd::map(values, |value| if value.is_nan() { NULL } else { flip(value.to_bits() as i64) });
+        // The rank that stands for null flips to a NaN.
+        let float = |rank| f64::from_bits(flip(rank) as u64);
+        return Column::floats(simd::map(&middles(&ranks), move |(low, high)| float(low).midpoint(float(high))));
+    }
+    let middles = middles(values.as_ints());
+    let twice = |(low, high): (i64, i64)| i128::from(low) + i128::from(high);
+    match values.ty() {
+        ty @ (Type::Timestamp | Type::Timespan) => {
+            Column::ints(ty, simd::map(&middles, move |of| (twice(of) >> 1) as i64))
+        }
+        _ => {
+            Column::floats(simd::map(&middles, move |of| if of.0 == NULL { f64::NAN } else { twice(of) as f64 / 2.0 }))
+        }
+    }
+}
+
+#[inline(always)]
+fn all_middles<S: Simd>(simd: S, values: &[i64], ranges: Ranges) -> Vec<(i64, i64)> {
+    let mut found = vec![(NULL, NULL); ranges.len()];
+    for (found, rows) in found.iter_mut().zip(ranges.iter()) {
+        *found = middles(simd, values, rows);
+    }
+    found
+}
+
+/// The lower and the upper middle of the values that are not null.
+#[inline(always)]
+fn middles<S: Simd>(simd: S, values: &[i64], rows: Range<usize>) -> (i64, i64) {
+    let (lowest, highest, zero) = (i64x8::splat(simd, NULL), i64x8::splat(simd, i64::MAX), i64x8::splat(simd, 0));
+    let (least, greatest, count) = simd::fold(
+        simd,
+        rows.clone(),
+        (highest, lowest, zero),
+        #[inline(always)]
+        |(least, greatest, count), chunk| {
+            let values = chunk.ints(values);
+            let known = values.simd_gt(NULL);
+            (known.select(least.min(values), least), greatest.max(values), known.select(count + 1, count))
+        },
+    );
+    let (mut least, mut greatest, count) = (least.reduce_min(), greatest.reduce_max(), count.reduce_sum());
+    while least < greatest {
+        let pivot = least.wrapping_add((greatest.abs_diff(least) / 2) as i64);
+        let (under, over, above) = simd::fold(
+            simd,
+            rows.clone(),
+            (lowest, highest, zero),
+            #[inline(always)]
+            |(under, over, above), chunk| {
+                let values = chunk.ints(values);
+                let is_above = values.simd_gt(pivot);
+                (
+                    is_above.select(under, under.max(values)),
+                    is_above.select(over.min(values), over),
+                    is_above.select(above + 1, above),
+                )
+            },
+        );
+        let (under, over, above) = (under.reduce_max(), over.reduce_min(), above.reduce_sum());
+        if above * 2 == count {
+            return (under, over);
+        }
+        (least, greatest) = std::hint::select_unpredictable(above * 2 > count, (over, greatest), (least, under));
+    }
+    (greatest, greatest)
+}

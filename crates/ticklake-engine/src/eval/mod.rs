@@ -1,0 +1,175 @@
+//! Computes checked expressions over a batch whose rows lie in groups.
+
+mod arithmetic;
+mod cast;
+mod compare;
+mod like;
+mod row;
+mod uniform;
+
+use ticklake_core::expr::{Function, Node, RowFunction, Shape, Typed};
+use ticklake_core::order::Grouping;
+use ticklake_core::{Batch, Column, Result, Value};
+
+use crate::aggregate;
+use crate::ranges::{Ranges, bounds_after};
+
+/// A value for each row of a batch that is all one group.
+pub(crate) fn per_row(expr: &Typed, batch: &Batch) -> Result<Column> {
+    Scope { batch, bounds: &[0, batch.rows() as u32] }.per_row(expr)
+}
+
+/// The rows of a batch where a condition is true.
+pub(crate) fn matching(condition: &Typed, batch: &Batch) -> Result<Vec<u32>> {
+    Ok(true_rows(&per_row(condition, batch)?))
+}
+
+/// The rows where a boolean is true.
+pub(crate) fn true_rows(condition: &Column) -> Vec<u32> {
+    let (mut rows, mut count) = (vec![0; condition.len()], 0);
+    for (row, &value) in (0..).zip(condition.as_ints().iter()) {
+        // Writing every row and counting only the true ones avoids a branch that no predictor can learn.
+        rows[count] = row;
+        count += usize::from(value == 1);
+    }
+    rows.truncate(count);
+    rows
+}
+
+/// The columns that some expressions read, each once.
+pub(crate) fn columns_of<'a>(exprs: impl IntoIterator<Item = &'a Typed>) -> Vec<String> {
+    let (mut columns, mut pending): (Vec<String>, Vec<&Typed>) = (Vec::new(), exprs.into_iter().collect());
+    while let Some(expr) = pending.pop() {
+        match &expr.node {
+            Node::Column(name) if !columns.contains(name) => columns.push(name.clone()),
+            _ => pending.extend(expr.arguments()),
+        }
+    }
+    columns
+}
+
+/// Rows, and the bounds of their groups.
+#[derive(Clone, Copy)]
+pub(crate) struct Scope<'a> {
+    pub(crate) batch: &'a Batch,
+    pub(crate) bounds: &'a [u32],
+}
+
+impl Scope<'_> {
+    fn groups(&self) -> Ranges<'_> {
+        Ranges::between(self.bounds)
+    }
+
+    /// A value for each row. Single values are repeated.
+    pub(crate) fn per_row(&self, expr: &Typed) -> Result<Column> {
+        let values = self.evaluate(expr)?;
+        Ok(match expr.shape {
+            Shape::Constant => values.take(&vec![0; self.batch.rows()]),
+            Shape::Group => values.take(&self.groups().labels()),
+            Shape::Row => values,
+        })
+    }
+
+    /// A value for each group, of an expression that is not per row.
+    pub(crate) fn per_group(&self, expr: &Typed) -> Result<Column> {
+        let values = self.evaluate(expr)?;
+        Ok(if expr.shape == Shape::Constant { values.take(&vec![0; self.groups().len()]) } else { values })
+    }
+
+    /// Each group's values at their first appearance, and the bounds of the groups among those.
+    fn distinct(&self, expr: &Typed) -> Result<(Column, Vec<u32>)> {
+        let values = self.per_row(expr)?;
+        let mut firsts = self.regroup(std::slice::from_ref(&values)).firsts();
+        firsts.sort_unstable();
+        Ok((values.take(&firsts), bounds_after(&firsts, self.bounds)))
+    }
+
+    fn constant(&self, expr: &Typed) -> Result<Value> {
+        match &expr.node {
+            Node::Literal(value) => Ok(value.clone()),
+            _ => Ok(self.evaluate(expr)?.value(0)),
+        }
+    }
+
+    /// As many values as the expression's shape has.
+    fn evaluate(&self, expr: &Typed) -> Result<Column> {
+        let (function, arguments) = match &expr.node {
+            Node::Column(name) => return self.batch.column(name).cloned(),
+            Node::Literal(value) => return Ok(Column::repeat(value, 1).with_type(expr.ty)),
+            Node::Call(function, arguments) => (function, &arguments[..]),
+        };
+        let per_row = |arguments: &[Typed]| arguments.iter().map(|each| self.per_row(each)).collect::<Result<Vec<_>>>();
+        let values = match (function, arguments) {
+            (Function::Row(RowFunction::In), [value, items @ ..])
+                if items.iter().all(|item| item.shape == Shape::Constant) =>
+            {
+                let items = items.iter().map(|item| self.constant(item)).collect::<Result<Vec<_>>>()?;
+                compare::is_among(&self.evaluate(value)?, &items)
+            }
+            (Function::Row(function), _) => {
+                // A kernel repeats a lone value itself.
+                let operand = |each: &Typed| match (each.shape, expr.shape) {
+                    (Shape::Group, Shape::Row) if self.groups().len() != 1 => self.per_row(each),
+                    _ => self.evaluate(each),
+                };
+                row::apply(function, &arguments.iter().map(operand).collect::<Result<Vec<_>>>()?, expr.ty)?
+            }
+            (Function::Aggregate(aggregate), [argument]) if holds_distinct(argument) => {
+                let (values, bounds) = self.under_distinct(argument)?;
+                aggregate::over(*aggregate, &[values], Ranges::between(&bounds))?
+            }
+            (Function::Aggregate(aggregate), _) => aggregate::over(*aggregate, &per_row(arguments)?, self.groups())?,
+            (Function::Uniform(function), [parameter, values]) => {
+                uniform::apply(*function, self.constant(parameter)?, &self.per_row(values)?, self.groups(), expr.ty)?
+            }
+            (Function::Uniform(function), _) => {
+                uniform::apply(*function, Value::Null, &self.per_row(&arguments[0])?, self.groups(), expr.ty)?
+            }
+            (Function::By, _) => self.by(&arguments[0], &per_row(&arguments[1..])?)?,
+            (Function::Distinct, _) => {
+                return Err(ticklake_core::Error::invalid(
+                    "distinct can only stand under an aggregate or as the only output",
+                ));
+            }
+        };
+        Ok(values.with_type(expr.ty))
+    }
+
+    /// The values of `distinct x`, converted as the aggregate above it wants them.
+    pub(crate) fn under_distinct(&self, argument: &Typed) -> Result<(Column, Vec<u32>)> {
+        let inner = &argument.arguments()[0];
+        if matches!(argument.node, Node::Call(Function::Distinct, _)) {
+            return self.distinct(inner);
+        }
+        let (values, bounds) = self.under_distinct(inner)?;
+        Ok((cast::cast(&values, argument.ty)?, bounds))
+    }
+
+    /// Splits each group further by `keys`.
+    fn regroup(&self, keys: &[Column]) -> Grouping {
+        let labels = (self.groups().len() > 1)
+            .then(|| Column::ints(ticklake_core::Type::Long, self.groups().repeat(|group| group as i64)));
+        Grouping::by(&labels.iter().chain(keys).collect::<Vec<_>>(), self.batch.rows())
+    }
+
+    /// `fby`: computes `call` within the rows of equal keys, and gives each row its value.
+    fn by(&self, call: &Typed, keys: &[Column]) -> Result<Column> {
+        let grouping = self.regroup(keys);
+        let batch = self.batch.select(&columns_of([call]))?.take(&grouping.order);
+        let values = Scope { batch: &batch, bounds: &grouping.bounds }.evaluate(call)?;
+        if call.shape == Shape::Group {
+            return Ok(values.take(&grouping.labels()));
+        }
+        let mut places = vec![0; batch.rows()];
+        (0..).zip(&grouping.order).for_each(|(place, &row)| places[row as usize] = place);
+        Ok(values.take(&places))
+    }
+}
+
+/// Whether an expression is `distinct x`, perhaps converted.
+pub(crate) fn holds_distinct(expr: &Typed) -> bool {
+    match &expr.node {
+        Node::Call(Function::Row(RowFunction::Cast(_)), arguments) => holds_distinct(&arguments[0]),
+        node => matches!(node, Node::Call(Function::Distinct, _)),
+    }
+}

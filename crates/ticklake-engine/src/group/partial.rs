@@ -1,0 +1,167 @@
+//! What one morsel adds to the groups that it touches.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use ticklake_core::order::Grouping;
+use ticklake_core::{Batch, Column, Data, Dictionary, NO_ROW, Result, Text, Type};
+
+use super::Grouper;
+use super::panes::Cuts;
+use crate::aggregate::{Partition, States};
+use crate::ranges::Ranges;
+use crate::scan::Runs;
+use crate::{eval, simd};
+
+/// Entries, each with a pane and keys. Several entries may belong to one group.
+pub(super) struct Partial {
+    /// Each entry's pane, which is 0 without buckets.
+    pub(super) panes: Vec<i64>,
+    /// The least and the greatest of those.
+    pub(super) extent: RangeInclusive<i64>,
+    pub(super) keys: Vec<Column>,
+    pub(super) body: Body,
+}
+
+pub(super) enum Body {
+    /// For each aggregate, each entry's state.
+    States(Vec<States>),
+    /// The rows, and each entry's bounds among them.
+    Rows(Batch, Vec<u32>),
+}
+
+impl Partial {
+    pub(super) fn new(panes: Vec<i64>, keys: Vec<Column>, body: Body) -> Self {
+        let (least, greatest) =
+            panes.iter().fold((i64::MAX, i64::MIN), |(least, most), &pane| (least.min(pane), most.max(pane)));
+        Self { panes, extent: least..=greatest, keys, body }
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        let body = match &self.body {
+            Body::States(states) => states.iter().flatten().map(Column::bytes).sum(),
+            Body::Rows(batch, bounds) => batch.bytes() + size_of_val(&bounds[..]),
+        };
+        body + size_of_val(&self.panes[..]) + self.keys.iter().map(Column::bytes).sum::<usize>()
+    }
+}
+
+impl Grouper {
+    /// The partial of a morsel, with its runs and their ids if it is ticks.
+    pub(super) fn partial(&self, batch: &Batch, runs: Option<(&Runs, &Arc<Dictionary>)>) -> Result<Partial> {
+        let bucketed = self.panes.as_ref().map(|panes| Ok((panes, batch.column(&panes.buckets.column)?.as_ints())));
+        let bucketed = bucketed.transpose()?;
+        let cuts = runs.map(|(runs, _)| match bucketed.filter(|_| self.is_bucketed_by_time) {
+            Some((panes, times)) => panes.cut(times, runs.ranges()),
+            None => Cuts {
+                bounds: runs.bounds.clone(),
+                panes: vec![0; runs.ids.len()],
+                runs: (0..runs.bounds.len() as u32).collect(),
+            },
+        });
+
+        if let (Some((id, keys)), Some((runs, ids)), Some(cuts)) = (&self.keys_of_id, runs, &cuts) {
+            let ids = Batch::from_columns([(id, Column::text(Type::Symbol, Text::new(runs.ids.clone(), ids.clone())))]);
+            let run_of_entry = Ranges::between(&cuts.runs).labels();
+            let keys =
+                keys.iter().map(|key| Ok(eval::per_row(key, &ids)?.take(&run_of_entry))).collect::<Result<_>>()?;
+            let body = self.body(batch, Partition::Ranges(Ranges::between(&cuts.bounds)))?;
+            return Ok(Partial::new(cuts.panes.clone(), keys, body));
+        }
+
+        let keys = self.keys.iter().map(|key| eval::per_row(key, batch)).collect::<Result<Vec<_>>>()?;
+        let panes = match (bucketed, cuts.filter(|_| self.is_bucketed_by_time)) {
+            (_, Some(cuts)) => RowPanes::Cut(cuts),
+            (Some((panes, times)), None) => RowPanes::Each(panes.of_each(times)),
+            (None, None) => {
+                RowPanes::Cut(Cuts { bounds: vec![0, batch.rows() as u32], panes: vec![0], runs: Vec::new() })
+            }
+        };
+        let (of_row, slots) = dense_slots(&panes, &keys).unwrap_or_else(|| sorted_slots(&panes, &keys, batch.rows()));
+        let mut examples = vec![NO_ROW; slots];
+        (0..).zip(&of_row).for_each(|(row, &slot)| examples[slot as usize] = row);
+        let (used, examples): (Vec<u32>, Vec<u32>) = (0..).zip(examples).filter(|(_, row)| *row != NO_ROW).unzip();
+        let entry_panes = examples.iter().map(|&row| panes.of_row(row)).collect();
+        let body = self.body(batch, Partition::Slots { of_row: &of_row, slots, used: &used })?;
+        Ok(Partial::new(entry_panes, keys.iter().map(|key| key.take(&examples)).collect(), body))
+    }
+
+    fn body(&self, batch: &Batch, partition: Partition) -> Result<Body> {
+        let Some(folded) = &self.outputs.folded else {
+            let order = self.order.as_deref().filter(|order| !self.outputs.reads.has(order));
+            let rows = batch.select(&self.outputs.reads.names().chain(order).collect::<Vec<_>>())?;
+            return Ok(match partition {
+                Partition::Ranges(ranges) => Body::Rows(rows, [&[0], ranges.ends].concat()),
+                Partition::Slots { of_row, slots, .. } => {
+                    let Grouping { order, bounds } = Grouping::by_labels(of_row, slots);
+                    Body::Rows(rows.take(&order), bounds)
+                }
+            });
+        };
+        let times = self.order.as_ref().map(|order| batch.column(order)).transpose()?.map(|times| &times.as_ints()[..]);
+        let states = folded.aggregates.iter().map(|(aggregate, call)| {
+            let arguments =
+                call.arguments().iter().map(|argument| eval::per_row(argument, batch)).collect::<Result<Vec<_>>>()?;
+            Ok(aggregate.states(&arguments, times, partition))
+        });
+        states.collect::<Result<_>>().map(Body::States)
+    }
+}
+
+/// The pane of each row of a morsel.
+enum RowPanes {
+    Cut(Cuts),
+    Each(Vec<i64>),
+}
+
+impl RowPanes {
+    fn of_row(&self, row: u32) -> i64 {
+        match self {
+            Self::Cut(cuts) => cuts.panes[cuts.bounds.partition_point(|&bound| bound <= row) - 1],
+            Self::Each(panes) => panes[row as usize],
+        }
+    }
+}
+
+/// Slots by arithmetic on the keys themselves, if that makes not many more slots than there are rows.
+fn dense_slots(panes: &RowPanes, keys: &[Column]) -> Option<(Vec<u32>, usize)> {
+    /// The least value, and the number of values from it to the greatest.
+    fn spread<T: Copy + Ord + Into<i64>>(values: &[T]) -> Option<(i64, usize)> {
+        let (least, greatest) = simd::extremes(values)?;
+        Some((least.into(), usize::try_from(greatest.into().checked_sub(least.into())?).ok()?.checked_add(1)?))
+    }
+    let (RowPanes::Cut(Cuts { panes: values, .. }) | RowPanes::Each(values)) = panes;
+    let (first, mut slots) = spread(values)?;
+    let mut of_row = match panes {
+        RowPanes::Cut(cuts) => Ranges::between(&cuts.bounds).repeat(|range| (cuts.panes[range] - first) as u32),
+        RowPanes::Each(panes) => simd::map(panes, move |pane| (pane - first) as u32),
+    };
+    let most = of_row.len().max(256);
+    for key in keys {
+        let fits = |(_, count): &(i64, usize)| count.saturating_mul(slots) <= most;
+        let count;
+        (of_row, count) = match key.data() {
+            Data::Text(text) => {
+                let codes = text.sorted().codes().clone();
+                let (least, count) = spread(&codes).filter(fits)?;
+                (simd::zip(&of_row, &codes, move |slot, code| slot * count as u32 + (code - least as u32)), count)
+            }
+            Data::Ints(values) => {
+                let (least, count) = spread(values).filter(fits)?;
+                (simd::zip(&of_row, values, move |slot, value| slot * count as u32 + (value - least) as u32), count)
+            }
+            Data::Floats(_) => return None,
+        };
+        slots *= count;
+    }
+    (slots <= most).then_some((of_row, slots))
+}
+
+fn sorted_slots(panes: &RowPanes, keys: &[Column], rows: usize) -> (Vec<u32>, usize) {
+    let panes = match panes {
+        RowPanes::Cut(cuts) => Ranges::between(&cuts.bounds).repeat(|range| cuts.panes[range]),
+        RowPanes::Each(panes) => panes.clone(),
+    };
+    let grouping = Grouping::by(&[&Column::ints(Type::Long, panes)].into_iter().chain(keys).collect::<Vec<_>>(), rows);
+    (grouping.labels(), grouping.groups())
+}

@@ -1,0 +1,168 @@
+//! Feeds an aggregation wave by wave, giving out each bucket once no later tick can fall in it.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use ticklake_core::{Batch, Context, Result, Schema};
+
+use super::Grouper;
+use super::partial::{Body, Partial};
+use crate::planner::Source;
+use crate::scan::Region;
+use crate::stream::{Task, flatten, run_all};
+use crate::{MORSEL_ROWS, Stream};
+
+/// The fewest morsels in a wave, so that threads seldom wait for the last of them.
+const WAVE_MORSELS: usize = 24;
+/// Entries are arranged in pieces of about this many, which stay in cache.
+const ARRANGED_ENTRIES: usize = 1 << 15;
+/// Each piece looks through all the entries for its own, so there are never more pieces than this.
+const MOST_PIECES: usize = 16;
+/// Past this many entries that cannot be given out yet, those of one group are merged.
+const WAITING_ENTRIES: usize = 1 << 19;
+
+/// Some morsels' partials, and the time before which no later morsel has a tick.
+type Feed = Box<dyn Iterator<Item = Result<(Vec<Task<Partial>>, Option<i64>)>> + Send>;
+
+struct Waves {
+    grouper: Arc<Grouper>,
+    context: Context,
+    feed: Option<Feed>,
+    waiting: Vec<Arc<Partial>>,
+    /// The first pane that has not been given out.
+    next_pane: i64,
+    merge_above: usize,
+    /// The input's columns, while a group of nothing is still owed.
+    nothing: Option<Schema>,
+}
+
+pub(super) fn run(grouper: Arc<Grouper>, source: Source, group_of_nothing: bool) -> Result<Stream> {
+    let nothing =
+        (group_of_nothing && grouper.keys.is_empty() && grouper.panes.is_none()).then(|| source.schema().clone());
+    let (feed, context) = feed(grouper.clone(), source)?;
+    let schema = grouper.schema.clone();
+    let (waiting, next_pane, merge_above) = (Vec::new(), i64::MIN, WAITING_ENTRIES);
+    let mut waves =
+        Waves { grouper, context: context.clone(), feed: Some(feed), waiting, next_pane, merge_above, nothing };
+    Ok(Stream { schema, tasks: flatten(std::iter::from_fn(move || waves.next_tasks().transpose())), context })
+}
+
+fn feed(grouper: Arc<Grouper>, source: Source) -> Result<(Feed, Context)> {
+    match source {
+        Source::Stream(stream) => {
+            let partials = stream.tasks.map(move |task| {
+                let grouper = grouper.clone();
+                Ok((vec![task?.then(move |batch| grouper.partial(&batch, None))], None))
+            });
+            Ok((Box::new(partials), stream.context))
+        }
+        Source::Ticks(ticks) => {
+            let context = ticks.context.clone();
+            let scan = Arc::new(ticks.open(&grouper.reads())?);
+            let slabs = scan.clone().cut_by_slab().map(move |slab| {
+                let task = |region: Region| {
+                    let (grouper, scan) = (grouper.clone(), scan.clone());
+                    Task::new(region.weight, move || {
+                        let (batch, runs) = scan.read(&region)?;
+                        grouper.partial(&batch, Some((&runs, &scan.ids)))
+                    })
+                };
+                slab.map(|slab| (slab.regions.into_iter().map(task).collect(), Some(slab.end)))
+            });
+            Ok((Box::new(slabs), context))
+        }
+    }
+}
+
+impl Waves {
+    /// Runs a wave of the input, and returns the tasks for whatever that completes. Nothing means the end.
+    fn next_tasks(&mut self) -> Result<Option<Vec<Task>>> {
+        let Some(mut feed) = self.feed.take() else { return Ok(None) };
+        let (mut tasks, mut complete_before, mut is_last) = (Vec::new(), None, false);
+        while tasks.len() < WAVE_MORSELS && !is_last {
+            match feed.next().transpose()? {
+                Some((more, end)) => (_, complete_before) = (tasks.extend(more), end),
+                None => is_last = true,
+            }
+        }
+        let partials = run_all(tasks, &self.context)?;
+        self.waiting.extend(partials.into_iter().filter(|partial| !partial.panes.is_empty()).map(Arc::new));
+        self.context.check_memory(self.waiting.iter().map(|partial| partial.bytes() * 2).sum(), "grouping")?;
+        if is_last {
+            return self.last_tasks().map(Some);
+        }
+
+        let panes = self
+            .grouper
+            .panes
+            .as_ref()
+            .filter(|panes| self.grouper.is_bucketed_by_time && panes.buckets.window.is_none());
+        let open_pane = panes.zip(complete_before).map(|(panes, time)| panes.locate(time).0);
+        let tasks = match open_pane {
+            Some(open_pane) if self.entries() >= ARRANGED_ENTRIES => self.give_out(open_pane - 1)?,
+            _ => Vec::new(),
+        };
+        self.merge_if_crowded();
+        self.feed = Some(feed);
+        Ok(Some(tasks))
+    }
+
+    fn entries(&self) -> usize {
+        self.waiting.iter().map(|partial| partial.panes.len()).sum()
+    }
+
+    fn last_tasks(&mut self) -> Result<Vec<Task>> {
+        let grouper = self.grouper.clone();
+        if let Some(input) = self.nothing.as_ref().filter(|_| self.waiting.is_empty()) {
+            let columns = grouper.outputs.of_nothing(input)?;
+            let rows = columns.first().map_or(1, |column| column.len());
+            return Ok(vec![Task::ready(Batch::new(grouper.schema.clone(), columns, rows))]);
+        }
+        match grouper.panes.as_ref().filter(|panes| panes.buckets.window.is_some()) {
+            Some(panes) => {
+                grouper.finishing(grouper.arrange_windows(&std::mem::take(&mut self.waiting), panes)?, &self.context)
+            }
+            None => self.give_out(i64::MAX),
+        }
+    }
+
+    /// The tasks for the panes up to `last`, whose partials are then let go.
+    fn give_out(&mut self, last: i64) -> Result<Vec<Task>> {
+        let extents = self.waiting.iter().map(|partial| &partial.extent);
+        let Some(first) = extents.clone().map(|extent| *extent.start()).min() else { return Ok(Vec::new()) };
+        let panes = first.max(self.next_pane)..=extents.map(|extent| *extent.end()).fold(first, i64::max).min(last);
+        let waiting: Arc<[Arc<Partial>]> = self.waiting.clone().into();
+        let pieces = (self.entries() / ARRANGED_ENTRIES).clamp(1, MOST_PIECES);
+        let weight = if pieces > 1 { MORSEL_ROWS } else { 0 };
+        let arrange = |panes: RangeInclusive<i64>| {
+            let (grouper, waiting, context) = (self.grouper.clone(), waiting.clone(), self.context.clone());
+            Task::new(weight, move || grouper.finishing(grouper.arrange(&waiting, &panes), &context))
+        };
+        let tasks = run_all(split(panes, pieces).map(arrange).collect(), &self.context)?;
+        self.next_pane = last.saturating_add(1);
+        self.waiting.retain(|partial| *partial.extent.end() > last);
+        Ok(tasks.into_iter().flatten().collect())
+    }
+
+    /// Without this, a long range with few buckets would hold an entry for each id and date.
+    fn merge_if_crowded(&mut self) {
+        let Some(folded) = self.grouper.outputs.folded.as_ref().filter(|_| self.entries() > self.merge_above) else {
+            return;
+        };
+        let groups = self.grouper.arrange(&self.waiting, &(self.next_pane..=i64::MAX));
+        let count = groups.buckets.len();
+        let body = Body::States(if count > 0 { groups.states(folded, 0..count) } else { Vec::new() });
+        self.waiting =
+            (count > 0).then(|| Arc::new(Partial::new(groups.buckets, groups.keys, body))).into_iter().collect();
+        self.merge_above = WAITING_ENTRIES.max(count * 3);
+    }
+}
+
+/// Cuts a range into at most so many pieces of equal length.
+fn split(range: RangeInclusive<i64>, pieces: usize) -> impl Iterator<Item = RangeInclusive<i64>> {
+    let (first, length) = (i128::from(*range.start()), i128::from(*range.end()) + 1 - i128::from(*range.start()));
+    let edge = move |piece: usize| first + length.max(0) * piece as i128 / pieces as i128;
+    (0..pieces)
+        .filter(move |&piece| edge(piece) < edge(piece + 1))
+        .map(move |piece| edge(piece) as i64..=(edge(piece + 1) - 1) as i64)
+}

@@ -1,0 +1,11 @@
+//! The operators that need no grouping of their own.
+
+mod correct;
+mod fill;
+mod order;
+mod step;
+
+pub(crate) use correct::Amendments;
+pub(crate) use fill::{fill, fill_reads};
+pub(crate) use order::{limit, number, sort};
+pub(crate) use step::{Step, bind_column, is_row_wise};

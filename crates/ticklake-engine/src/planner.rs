@@ -1,0 +1,188 @@
+//! Turns a plan into a stream.
+//!
+//! A scan stays [`Ticks`] for as long as the operators above it work row by row. It then has no order yet, so an
+//! aggregation can take it as it is stored, and only an operator that shows tick order pays for the sort.
+
+use std::sync::Arc;
+
+use ticklake_core::expr::{Function, RowFunction, Typed, bind};
+use ticklake_core::plan::{Aggregation, Holidays, Named, Operator, Plan};
+use ticklake_core::{Catalog, Context, Error, Expr, Result, Schema, Type};
+
+use crate::operators::{self, Step};
+use crate::scan::Ticks;
+use crate::{Stream, group};
+
+/// The columns of a plan's result that will be looked at. Others may be left out.
+#[derive(Clone)]
+pub(crate) enum Wanted {
+    All,
+    Only(Vec<String>),
+}
+
+impl Wanted {
+    pub(crate) fn has(&self, name: &str) -> bool {
+        match self {
+            Self::All => true,
+            Self::Only(names) => names.iter().any(|wanted| wanted == name),
+        }
+    }
+
+    pub(crate) fn and<'a>(&self, more: impl IntoIterator<Item = &'a str>) -> Self {
+        match self {
+            Self::All => Self::All,
+            Self::Only(names) => Self::Only(names.iter().cloned().chain(more.into_iter().map(str::to_owned)).collect()),
+        }
+    }
+
+    pub(crate) fn only<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
+        Self::Only(Vec::new()).and(names)
+    }
+}
+
+/// An operator's input.
+pub(crate) enum Source {
+    Ticks(Box<Ticks>),
+    Stream(Stream),
+}
+
+impl Source {
+    pub(crate) fn schema(&self) -> &Schema {
+        match self {
+            Self::Ticks(ticks) => ticks.schema(),
+            Self::Stream(stream) => &stream.schema,
+        }
+    }
+
+    /// The rows in their order.
+    pub(crate) fn into_stream(self, wanted: &Wanted) -> Result<Stream> {
+        match self {
+            Self::Ticks(ticks) => ticks.in_tick_order(wanted),
+            Self::Stream(stream) => Ok(stream),
+        }
+    }
+}
+
+pub(crate) struct Planner {
+    pub(crate) catalog: Arc<dyn Catalog>,
+    pub(crate) context: Context,
+}
+
+impl Planner {
+    pub(crate) fn stream(&self, plan: &Plan, wanted: &Wanted) -> Result<Stream> {
+        self.source(plan, wanted)?.into_stream(wanted)
+    }
+
+    pub(crate) fn source(&self, plan: &Plan, wanted: &Wanted) -> Result<Source> {
+        let (input, operator) = match plan {
+            Plan::Scan(table) => {
+                return Ok(Source::Ticks(Ticks::new(self.catalog.clone(), table, &self.context)?.into()));
+            }
+            Plan::Apply(input, operator) => (&**input, &**operator),
+        };
+        let stream = match operator {
+            Operator::During { column, period } => {
+                let wanted = wanted.and([column.as_str()]);
+                let source = self.source(input, &wanted)?;
+                expect(&Expr::column(column), source.schema(), Type::Timestamp)?;
+                return step(source, Step::During { column: column.clone(), period: period.clone() }, &wanted);
+            }
+            Operator::Filter(condition) => return self.filter(input, condition, &wanted.and(condition.columns())),
+            Operator::Project(columns) => return self.project(input, columns, wanted),
+            Operator::Correct(corrections) => {
+                let Source::Ticks(ticks) = self.source(input, wanted)? else {
+                    return Err(Error::invalid("corrections apply only to a table's own ticks"));
+                };
+                return Ok(Source::Ticks(ticks.corrected(corrections)?.into()));
+            }
+            Operator::Number(name) => operators::number(self.stream(input, wanted)?, name),
+            Operator::Aggregate(aggregation) => self.aggregate(input, aggregation)?,
+            Operator::Fill(fill) => {
+                operators::fill(self.stream(input, &wanted.and(operators::fill_reads(fill)))?, fill)?
+            }
+            Operator::Sort(keys) => {
+                operators::sort(self.stream(input, &wanted.and(keys.iter().map(|key| &*key.column)))?, keys)?
+            }
+            Operator::Limit(rows) => operators::limit(self.stream(input, wanted)?, *rows),
+        };
+        Ok(Source::Stream(stream))
+    }
+
+    fn filter(&self, input: &Plan, condition: &Expr, wanted: &Wanted) -> Result<Source> {
+        let mut source = self.source(input, wanted)?;
+        let typed = expect(condition, source.schema(), Type::Boolean)?;
+        if !condition.is_row_wise() {
+            return step(source, Step::Filter(typed), wanted);
+        }
+        for conjunct in conjuncts(condition) {
+            if let Source::Ticks(ticks) = &mut source
+                && ticks.narrow_ids(conjunct)
+            {
+                continue;
+            }
+            let typed = bind(conjunct, source.schema())?;
+            source = step(source, Step::Filter(typed), wanted)?;
+        }
+        Ok(source)
+    }
+
+    fn project(&self, input: &Plan, columns: &[Named], wanted: &Wanted) -> Result<Source> {
+        // Columns that pass through cost nothing, and may be the time that a scan needs.
+        let is_kept = |column: &&Named| wanted.has(&column.name) || matches!(column.expr, Expr::Column(_));
+        let needed = columns.iter().filter(|column| wanted.has(&column.name));
+        let needed = Wanted::only(needed.flat_map(|column| column.expr.columns()));
+        let source = self.source(input, &needed)?;
+        let is_there = |column: &&Named| {
+            wanted.has(&column.name) || column.expr.columns().iter().all(|name| source.schema().has(name))
+        };
+        let columns: Vec<Named> = columns.iter().filter(is_kept).filter(is_there).cloned().collect();
+        match source {
+            Source::Ticks(ticks) if ticks.can_project(&columns) => Ok(Source::Ticks(ticks.projected(&columns)?.into())),
+            source => {
+                let stream = source.into_stream(&needed)?;
+                let columns: Vec<Named> = columns.into_iter().filter(|column| wanted.has(&column.name)).collect();
+                let projection = Step::project(&columns, &stream.schema)?;
+                Ok(Source::Stream(projection.over(stream)))
+            }
+        }
+    }
+
+    fn aggregate(&self, input: &Plan, aggregation: &Aggregation) -> Result<Stream> {
+        let exprs = aggregation.keys.iter().chain(&aggregation.outputs).flat_map(|named| named.expr.columns());
+        let wanted = Wanted::only(exprs.chain(aggregation.buckets.iter().map(|buckets| buckets.column.as_str())));
+        let rack = aggregation.buckets.as_ref().and_then(|buckets| buckets.rack.as_ref());
+        let exchanges = match rack.map(|rack| &rack.holidays) {
+            Some(Holidays::ByExchange { column, .. }) => {
+                let exchange = Named::new("", Expr::column(column));
+                let keys = aggregation.keys.iter().cloned().chain([exchange]).collect();
+                Some(self.aggregate(
+                    input,
+                    &Aggregation { buckets: None, keys, outputs: Vec::new(), group_of_nothing: false },
+                )?)
+            }
+            _ => None,
+        };
+        group::aggregate(self.source(input, &wanted)?, aggregation, &wanted, exchanges)
+    }
+}
+
+/// Adds a step that keeps the columns.
+fn step(source: Source, step: Step, wanted: &Wanted) -> Result<Source> {
+    Ok(match source {
+        Source::Ticks(ticks) if step.is_row_wise() => Source::Ticks(ticks.then(step).into()),
+        source => Source::Stream(step.over(source.into_stream(wanted)?)),
+    })
+}
+
+pub(crate) fn expect(expr: &Expr, schema: &Schema, ty: Type) -> Result<Typed> {
+    let typed = bind(expr, schema)?;
+    if typed.ty == ty { Ok(typed) } else { Err(Error::invalid(format!("{expr} is a {}, not a {ty}", typed.ty))) }
+}
+
+/// The conditions that must all hold for a boolean to be true.
+fn conjuncts(condition: &Expr) -> Vec<&Expr> {
+    match condition {
+        Expr::Call(Function::Row(RowFunction::Lesser), both) => both.iter().flat_map(conjuncts).collect(),
+        _ => vec![condition],
+    }
+}

@@ -1,0 +1,88 @@
+//! Ranges of rows: groups, buckets and windows alike.
+
+use std::ops::Range;
+
+/// Ranges of rows whose starts and ends both ascend. They may be empty, leave gaps or overlap.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Ranges<'a> {
+    pub(crate) starts: &'a [u32],
+    pub(crate) ends: &'a [u32],
+}
+
+impl<'a> Ranges<'a> {
+    /// The ranges between neighbouring bounds.
+    pub(crate) fn between(bounds: &'a [u32]) -> Self {
+        Self { starts: &bounds[..bounds.len() - 1], ends: &bounds[1..] }
+    }
+
+    pub(crate) fn len(self) -> usize {
+        self.starts.len()
+    }
+
+    #[inline(always)]
+    pub(crate) fn iter(self) -> impl ExactSizeIterator<Item = Range<usize>> + Clone + 'a {
+        self.starts.iter().zip(self.ends).map(|(&start, &end)| start as usize..end as usize)
+    }
+
+    /// Whether a row lies in two ranges, so that sliding beats folding each range afresh.
+    pub(crate) fn overlap(self) -> bool {
+        self.starts.iter().skip(1).zip(self.ends).any(|(next_start, end)| next_start < end)
+    }
+
+    /// For ranges that cover every row once, the number of each row's range.
+    pub(crate) fn labels(self) -> Vec<u32> {
+        self.repeat(|range| range as u32)
+    }
+
+    /// For ranges that cover every row once, a value for each row from the number of its range.
+    pub(crate) fn repeat<T: Clone>(self, value: impl Fn(usize) -> T) -> Vec<T> {
+        let mut values = Vec::with_capacity(self.ends.last().map_or(0, |end| *end as usize));
+        self.ends.iter().enumerate().for_each(|(range, &end)| values.resize(end as usize, value(range)));
+        values
+    }
+}
+
+/// Ranges that are being built.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Windows {
+    pub(crate) starts: Vec<u32>,
+    pub(crate) ends: Vec<u32>,
+}
+
+impl Windows {
+    #[inline]
+    pub(crate) fn push(&mut self, rows: Range<usize>) {
+        self.starts.push(rows.start as u32);
+        self.ends.push(rows.end as u32);
+    }
+
+    pub(crate) fn ranges(&self) -> Ranges<'_> {
+        Ranges { starts: &self.starts, ends: &self.ends }
+    }
+}
+
+impl FromIterator<Range<usize>> for Windows {
+    fn from_iter<I: IntoIterator<Item = Range<usize>>>(ranges: I) -> Self {
+        let (starts, ends) = ranges.into_iter().map(|rows| (rows.start as u32, rows.end as u32)).unzip();
+        Self { starts, ends }
+    }
+}
+
+/// Where `bounds` lie once only the ascending rows `kept` remain.
+pub(crate) fn bounds_after(kept: &[u32], bounds: &[u32]) -> Vec<u32> {
+    bounds.iter().map(|bound| kept.partition_point(|row| row < bound) as u32).collect()
+}
+
+/// Cuts a list of weights into consecutive ranges that each weigh about `target`.
+pub(crate) fn chunks_of_weight(weights: impl ExactSizeIterator<Item = usize>, target: usize) -> Vec<Range<usize>> {
+    let (count, mut start, mut total) = (weights.len(), 0, 0);
+    let mut chunks = Vec::new();
+    for (item, weight) in weights.enumerate() {
+        total += weight;
+        if total >= target || item + 1 == count {
+            chunks.push(start..item + 1);
+            (start, total) = (item + 1, 0);
+        }
+    }
+    chunks
+}

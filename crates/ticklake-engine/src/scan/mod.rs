@@ -1,0 +1,158 @@
+//! Reads a table's ticks.
+//!
+//! [`Ticks`] collects what is asked of a table: periods, conditions on the id, and steps that work row by row. Opening it
+//! gives a [`Scan`], which cuts the plane of ids and time into [`Region`]s and reads any region by itself. An operator
+//! picks the cut that suits it; how the ticks are spread over dates and segments never shows.
+
+mod cut;
+mod open;
+mod read;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+pub(crate) use open::Scan;
+pub(crate) use read::Runs;
+use ticklake_core::order::sort_rows;
+use ticklake_core::plan::{Corrections, Named, Period};
+use ticklake_core::{Batch, Catalog, Context, Expr, Result, Schema, Table};
+
+use crate::Stream;
+use crate::operators::{Amendments, Step};
+use crate::planner::Wanted;
+use crate::stream::{Task, flatten};
+
+/// A rectangle of ticks: a range of the scan's ids, during a range of time. It never splits ticks of one id and time.
+#[derive(Debug, Clone)]
+pub(crate) struct Region {
+    pub(crate) ids: Range<u32>,
+    pub(crate) during: Range<i64>,
+    /// About how many ticks it holds.
+    pub(crate) weight: usize,
+}
+
+/// A table's ticks after some row-wise steps, in no order yet. The time column is always among the columns.
+pub(crate) struct Ticks {
+    catalog: Arc<dyn Catalog>,
+    pub(crate) context: Context,
+    table: Table,
+    time: String,
+    id: String,
+    periods: Vec<Period>,
+    /// Conditions on the table's id column alone.
+    id_conditions: Vec<Expr>,
+    steps: Vec<Step>,
+    /// The columns after the steps.
+    schema: Schema,
+    /// Those of them that depend on the id alone, each in terms of the table's id column.
+    of_id: Vec<Named>,
+}
+
+impl Ticks {
+    pub(crate) fn new(catalog: Arc<dyn Catalog>, table: &str, context: &Context) -> Result<Self> {
+        let table = catalog.table(table)?.clone();
+        let (time, id) = table.time_and_id()?;
+        Ok(Self {
+            of_id: vec![Named::column(id)],
+            time: time.to_owned(),
+            id: id.to_owned(),
+            schema: table.schema.clone(),
+            catalog,
+            context: context.clone(),
+            table,
+            periods: Vec::new(),
+            id_conditions: Vec::new(),
+            steps: Vec::new(),
+        })
+    }
+
+    pub(crate) fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// The name of the time column.
+    pub(crate) fn time(&self) -> &str {
+        &self.time
+    }
+
+    /// The name of the id column in the table, which [`Ticks::in_terms_of_id`] uses.
+    pub(crate) fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// An expression over the table's id column with the same values as `expr`, if it depends on nothing else.
+    pub(crate) fn in_terms_of_id(&self, expr: &Expr) -> Option<Expr> {
+        let of_id = |name: &str| self.of_id.iter().find(|column| column.name == name).map(|column| column.expr.clone());
+        let is_of_id = expr.is_row_wise() && expr.columns().into_iter().all(|name| of_id(name).is_some());
+        is_of_id.then(|| expr.rewrite(&mut |part| if let Expr::Column(name) = part { of_id(name) } else { None }))
+    }
+
+    /// Takes on a condition if it depends on the id alone, and so can be tested once for each id.
+    pub(crate) fn narrow_ids(&mut self, condition: &Expr) -> bool {
+        self.in_terms_of_id(condition).map(|condition| self.id_conditions.push(condition)).is_some()
+    }
+
+    /// Adds a row-wise step that keeps the columns.
+    pub(crate) fn then(mut self, step: Step) -> Self {
+        match step {
+            Step::During { column, period } if column == self.time => self.periods.push(period),
+            step => self.steps.push(step),
+        }
+        self
+    }
+
+    pub(crate) fn can_project(&self, columns: &[Named]) -> bool {
+        columns.iter().all(|column| column.expr.is_row_wise()) && columns.contains(&Named::column(&self.time))
+    }
+
+    pub(crate) fn projected(mut self, columns: &[Named]) -> Result<Self> {
+        let step = Step::project(columns, &self.schema)?;
+        let of_id =
+            columns.iter().filter_map(|column| Some(Named::new(&column.name, self.in_terms_of_id(&column.expr)?)));
+        self.of_id = of_id.collect();
+        self.schema = step.schema_after(&self.schema);
+        self.steps.push(step);
+        Ok(self)
+    }
+
+    pub(crate) fn corrected(self, corrections: &Corrections) -> Result<Self> {
+        let source = Self::new(self.catalog.clone(), &corrections.table, &self.context)?;
+        let amendments = Amendments::new(corrections, &self, source)?;
+        Ok(self.then(Step::Correct(amendments.into())))
+    }
+
+    /// Keeps only the ticks that lie in all of some periods.
+    pub(crate) fn during_periods(mut self, periods: &[Period]) -> Self {
+        self.periods.extend_from_slice(periods);
+        self
+    }
+
+    /// The rows by time, then id, then arrival.
+    pub(crate) fn in_tick_order(self, wanted: &Wanted) -> Result<Stream> {
+        let context = self.context.clone();
+        let names: Vec<String> = self.schema.names().filter(|name| wanted.has(name)).map(str::to_owned).collect();
+        let schema = self.schema.iter().filter(|field| wanted.has(&field.name)).cloned().collect();
+        let needed = wanted.and([self.time()]);
+        let scan = Arc::new(self.open(&needed)?);
+        let names = Arc::new(names);
+        let cuts = scan.clone().cut_by_time().map(move |regions| {
+            let task = |region: Region| {
+                let (scan, names) = (scan.clone(), names.clone());
+                Task::new(scan.cost(&region), move || scan.read_in_tick_order(&region)?.select(&names))
+            };
+            Ok(regions?.into_iter().map(task).collect())
+        });
+        Ok(Stream { schema, tasks: flatten(cuts), context })
+    }
+}
+
+impl Scan {
+    /// A region is read by id and then time, so a stable sort by time alone gives tick order.
+    fn read_in_tick_order(&self, region: &Region) -> Result<Batch> {
+        let (batch, runs) = self.read(region)?;
+        if runs.ids.len() <= 1 {
+            return Ok(batch);
+        }
+        Ok(batch.take(&sort_rows(&[(batch.column(&self.time.name)?, false)], batch.rows())))
+    }
+}

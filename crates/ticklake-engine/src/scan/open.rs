@@ -1,0 +1,164 @@
+//! Decides what a scan reads: which segments, ids and columns.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use ticklake_core::expr::{Comparison, Function, RowFunction, Typed, bind};
+use ticklake_core::plan::Period;
+use ticklake_core::time::ALL_TIME;
+use ticklake_core::{Batch, Column, Dictionary, Expr, Field, Result, Schema, Segment, Text, Type, Value};
+
+use super::Ticks;
+use crate::eval;
+use crate::operators::Step;
+use crate::planner::Wanted;
+
+/// Ticks that are ready to be read.
+pub(crate) struct Scan {
+    /// The ids that pass the conditions. A region's ids, and those of the rows that are read, are codes of this.
+    pub(crate) ids: Arc<Dictionary>,
+    pub(super) time: Field,
+    pub(super) id: Field,
+    pub(super) periods: Vec<Period>,
+    /// By time.
+    pub(super) clusters: Vec<Cluster>,
+    /// The conditions that come before any other step. Other columns are read only for the rows that pass them.
+    pub(super) filters: Vec<(Typed, Schema)>,
+    /// The columns that are read for the steps.
+    pub(super) stored: Schema,
+    pub(super) steps: Vec<Step>,
+    /// One dictionary for each symbol column that is read, so that codes mean the same in every batch.
+    pub(super) symbols: Vec<(Field, Arc<Dictionary>)>,
+}
+
+/// Segments that overlap in time, in order of arrival. Usually there is one.
+pub(super) struct Cluster {
+    pub(super) during: Range<i64>,
+    pub(super) parts: Vec<Part>,
+}
+
+/// A segment, and what the scan has worked out about it.
+pub(super) struct Part {
+    pub(super) segment: Arc<dyn Segment>,
+    runs: OnceLock<Vec<Run>>,
+    /// For each of the scan's symbol columns, the scan's code for each of this segment's.
+    pub(super) new_codes: Vec<OnceLock<Vec<u32>>>,
+}
+
+/// Where an id's ticks lie in a segment.
+pub(super) struct Run {
+    pub(super) id: u32,
+    pub(super) rows: Range<u32>,
+}
+
+impl Part {
+    /// The runs of a range of the scan's `ids`.
+    pub(super) fn runs(&self, ids: &Dictionary, among: &Range<u32>) -> &[Run] {
+        let runs = self.runs.get_or_init(|| {
+            let bounds = self.segment.bounds();
+            let run = |(id, code): (usize, usize)| Run { id: id as u32, rows: bounds[code]..bounds[code + 1] };
+            ids.shared_with(self.segment.ids()).into_iter().map(run).collect()
+        });
+        &runs[runs.partition_point(|run| run.id < among.start)..runs.partition_point(|run| run.id < among.end)]
+    }
+}
+
+impl Ticks {
+    /// Opens the segments, to read the `wanted` columns.
+    pub(crate) fn open(mut self, wanted: &Wanted) -> Result<Scan> {
+        let during =
+            self.periods.iter().fold(ALL_TIME, |all, period| all.start.max(period.start)..all.end.min(period.end));
+        let segments = self.catalog.segments(&self.table.name, during)?;
+        let ids = self.select_ids(&segments)?;
+
+        let leading = self.steps.iter().take_while(|step| matches!(step, Step::Filter(_))).count();
+        let mut steps = self.steps.split_off(leading);
+        let mut needed = wanted.clone();
+        for step in steps.iter_mut().rev() {
+            needed = step.prepare(&needed, &self.periods)?;
+        }
+        let fields =
+            |wanted: &Wanted| self.table.schema.iter().filter(|field| wanted.has(&field.name)).cloned().collect();
+        let filters = self.steps.drain(..).filter_map(|step| match step {
+            Step::Filter(condition) => Some((fields(&Wanted::Only(eval::columns_of([&condition]))), condition)),
+            _ => None,
+        });
+        let filters: Vec<(Typed, Schema)> = filters.map(|(schema, condition)| (condition, schema)).collect();
+        let stored: Schema = fields(&needed);
+
+        let is_read =
+            |field: &&Field| stored.has(&field.name) || filters.iter().any(|(_, reads)| reads.has(&field.name));
+        let symbols =
+            self.table.schema.iter().filter(|field| field.ty == Type::Symbol && field.name != self.id).filter(is_read);
+        let symbols = symbols.map(|field| {
+            let dictionaries = segments.iter().map(|segment| segment.dictionary(field)).collect::<Result<Vec<_>>>()?;
+            Ok((field.clone(), Dictionary::union(&dictionaries)))
+        });
+        let symbols = symbols.collect::<Result<Vec<_>>>()?;
+        Ok(Scan {
+            ids,
+            time: Field::new(self.time, Type::Timestamp),
+            id: Field::new(self.id, Type::Symbol),
+            periods: self.periods,
+            clusters: cluster(segments, symbols.len()),
+            filters,
+            stored,
+            steps,
+            symbols,
+        })
+    }
+
+    /// The ids that pass the conditions. If one of them lists ids, no others are looked at.
+    fn select_ids(&self, segments: &[Arc<dyn Segment>]) -> Result<Arc<Dictionary>> {
+        let listed =
+            self.id_conditions.iter().enumerate().find_map(|(place, condition)| Some((place, listed_ids(condition)?)));
+        let mut ids = match &listed {
+            Some((_, ids)) => Dictionary::sorted(ids),
+            None => Dictionary::union(segments.iter().map(|segment| segment.ids())),
+        };
+        for (place, condition) in self.id_conditions.iter().enumerate() {
+            if listed.as_ref().is_none_or(|(listing, _)| *listing != place) {
+                let batch =
+                    Batch::from_columns([(&self.id, Column::text(Type::Symbol, Text::entries_of(ids.clone())))]);
+                let kept = eval::matching(&bind(condition, batch.schema())?, &batch)?;
+                ids = Dictionary::sorted(kept.iter().map(|&code| ids.get(code as usize)));
+            }
+        }
+        Ok(ids)
+    }
+}
+
+/// The ids of `id in list` or `id=text`.
+fn listed_ids(condition: &Expr) -> Option<Vec<&str>> {
+    let Expr::Call(Function::Row(RowFunction::In | RowFunction::Compare(Comparison::Equal)), arguments) = condition
+    else {
+        return None;
+    };
+    let items = match &arguments[..] {
+        [Expr::Column(_), Expr::List(items)] => &items[..],
+        [Expr::Column(_), item] => std::slice::from_ref(item),
+        _ => return None,
+    };
+    items.iter().map(|item| if let Expr::Literal(Value::Text(id)) = item { Some(id.as_str()) } else { None }).collect()
+}
+
+fn cluster(segments: Vec<Arc<dyn Segment>>, symbol_columns: usize) -> Vec<Cluster> {
+    let mut ranges: Vec<Range<i64>> = segments.iter().map(|segment| segment.during()).collect();
+    ranges.sort_by_key(|range| range.start);
+    let mut clusters: Vec<Cluster> = Vec::new();
+    for during in ranges {
+        match clusters.last_mut() {
+            Some(last) if during.start < last.during.end => last.during.end = last.during.end.max(during.end),
+            _ => clusters.push(Cluster { during, parts: Vec::new() }),
+        }
+    }
+    for segment in segments {
+        let place = clusters.partition_point(|cluster| cluster.during.end <= segment.during().start);
+        clusters[place].parts.push(Part {
+            segment,
+            runs: OnceLock::new(),
+            new_codes: vec![OnceLock::new(); symbol_columns],
+        });
+    }
+    clusters
+}

@@ -1,0 +1,140 @@
+//! Loops that are compiled for each instruction set and chosen at run time.
+//!
+//! Vectors always have eight lanes, whatever the processor's width, so floats are added in the same order everywhere.
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, Simd, dispatch, f64x8, i64x8, mask64x8};
+use ticklake_core::NULL;
+
+const LANES: usize = 8;
+
+/// Collects an iterator in a loop that is inlined, and so compiled for the caller's instruction set.
+#[inline(always)]
+pub(crate) fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Vec<T> {
+    let mut out = Vec::with_capacity(items.len());
+    let mut written = 0;
+    for (slot, item) in out.spare_capacity_mut().iter_mut().zip(items) {
+        slot.write(item);
+        written += 1;
+    }
+    // SAFETY: the first `written` slots were written just above.
+    unsafe { out.set_len(written) };
+    out
+}
+
+/// Applies a function to each value.
+pub(crate) fn map<A: Copy, T>(values: &[A], function: impl Fn(A) -> T + Copy) -> Vec<T> {
+    dispatch!(Level::new(), _ => collect(values.iter().map(move |&value| function(value))))
+}
+
+/// Applies a function to each pair of values. A side that has one value is repeated.
+pub(crate) fn zip<A: Copy, B: Copy, T>(left: &[A], right: &[B], function: impl Fn(A, B) -> T + Copy) -> Vec<T> {
+    match (left, right) {
+        (_, &[b]) => map(left, move |a| function(a, b)),
+        (&[a], _) => map(right, move |b| function(a, b)),
+        _ => dispatch!(Level::new(), _ => collect(left.iter().zip(right).map(move |(&a, &b)| function(a, b)))),
+    }
+}
+
+/// The least and the greatest value.
+pub(crate) fn extremes<T: Copy + Ord>(values: &[T]) -> Option<(T, T)> {
+    #[inline(always)]
+    fn extremes<T: Copy + Ord>(values: &[T]) -> Option<(T, T)> {
+        let (mut least, mut greatest) = (*values.first()?, *values.first()?);
+        for &value in values {
+            (least, greatest) = (least.min(value), greatest.max(value));
+        }
+        Some((least, greatest))
+    }
+    dispatch!(Level::new(), _ => extremes(values))
+}
+
+/// Up to eight neighbouring rows. Lanes past the last row read as null, which every aggregate already skips.
+#[derive(Clone, Copy)]
+pub(crate) struct Chunk<S> {
+    simd: S,
+    start: usize,
+    rows: usize,
+}
+
+impl<S: Simd> Chunk<S> {
+    #[inline(always)]
+    pub(crate) fn floats(self, values: &[f64]) -> f64x8<S> {
+        self.load(values, f64::NAN)
+    }
+
+    #[inline(always)]
+    pub(crate) fn ints(self, values: &[i64]) -> i64x8<S> {
+        self.load(values, NULL)
+    }
+
+    #[inline(always)]
+    fn load<V: SimdBase<S, Mask = mask64x8<S>>>(self, values: &[V::Element], null: V::Element) -> V
+    where
+        mask64x8<S>: Select<V>,
+    {
+        let mut padded = V::splat(self.simd, null);
+        match values.get(self.start..self.start + LANES) {
+            Some(lanes) if self.rows == LANES => V::from_slice(self.simd, lanes),
+            // Masking, where a loop would branch on the count: most buckets are short, and no two alike.
+            Some(lanes) => {
+                mask64x8::from_bitmask(self.simd, (1 << self.rows) - 1).select(V::from_slice(self.simd, lanes), padded)
+            }
+            None => {
+                padded.as_mut_slice()[..self.rows].copy_from_slice(&values[self.start..self.start + self.rows]);
+                padded
+            }
+        }
+    }
+}
+
+/// Folds a range of rows, eight at a time.
+#[inline(always)]
+pub(crate) fn fold<S: Simd, T>(simd: S, rows: Range<usize>, mut state: T, step: impl Fn(T, Chunk<S>) -> T) -> T {
+    let mut start = rows.start;
+    while rows.end - start > LANES {
+        state = step(state, Chunk { simd, start, rows: LANES });
+        start += LANES;
+    }
+    step(state, Chunk { simd, start, rows: rows.end - start })
+}
+
+/// The first of `rows` whose time is at or after `edge`, given that the times ascend. Quickest when it is near.
+#[inline(always)]
+pub(crate) fn advance<S: Simd>(simd: S, times: &[i64], rows: Range<usize>, edge: i64) -> usize {
+    let mut start = rows.start;
+    for _ in 0..4 {
+        let Some(lanes) = times.get(start..start + LANES) else { break };
+        let before = i64x8::from_slice(simd, lanes).simd_lt(edge).to_bitmask().trailing_ones() as usize;
+        start += before;
+        if before < LANES || start >= rows.end {
+            return start.min(rows.end);
+        }
+    }
+    let mut stride = 4 * LANES;
+    while start + stride < rows.end && times[start + stride] < edge {
+        start += stride;
+        stride *= 2;
+    }
+    start + times[start..rows.end.min(start + stride)].partition_point(|&time| time < edge)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn advance_finds_what_a_linear_search_finds() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..2000 {
+            let mut times: Vec<i64> = (0..random.usize(0..400)).map(|_| random.i64(0..100)).collect();
+            let end = random.usize(0..=times.len());
+            let (rows, edge) = (random.usize(0..=end)..end, random.i64(-1..102));
+            times[rows.clone()].sort_unstable();
+            let want = rows.clone().find(|&row| times[row] >= edge).unwrap_or(end);
+            assert_eq!(dispatch!(Level::new(), simd => advance(simd, &times, rows, edge)), want);
+        }
+    }
+}

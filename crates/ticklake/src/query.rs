@@ -1,0 +1,53 @@
+//! Answering requests.
+
+use std::io::ErrorKind;
+use std::sync::{Arc, PoisonError};
+
+use serde_json::Value as Json;
+use ticklake_api::Settings;
+use ticklake_core::plan::Query;
+use ticklake_core::{Catalog, Error, Result};
+
+use crate::{Answer, Database};
+
+impl Database {
+    /// Checks a request to one of the [`APIS`](crate::APIS), and starts on it. Rows are computed as the answer is read.
+    ///
+    /// # Errors
+    /// If the request or the settings are refused, or a file that the request needs is damaged.
+    pub fn query(&self, api: &str, request: &Json) -> Result<Answer> {
+        let (query, catalog) = self.plan(api, request)?;
+        let context = query.timeout.map_or_else(|| self.context.clone(), |timeout| self.context.with_timeout(timeout));
+        Ok(Answer::new(ticklake_engine::run(&query.plan, catalog, &context)?, &query, context))
+    }
+
+    /// Checks a request, and describes the steps that would answer it.
+    ///
+    /// # Errors
+    /// If the request or the settings are refused.
+    pub fn explain(&self, api: &str, request: &Json) -> Result<String> {
+        Ok(self.plan(api, request)?.0.plan.to_string())
+    }
+
+    fn plan(&self, api: &str, request: &Json) -> Result<(Query, Arc<dyn Catalog>)> {
+        let snapshot = self.snapshot()?;
+        Ok((ticklake_api::plan(api, request, &*snapshot, &*self.settings()?)?, snapshot))
+    }
+
+    /// The settings as the file has them now.
+    fn settings(&self) -> Result<Arc<Settings>> {
+        let path = self.path().join("ticklake.toml");
+        let text = match std::fs::read_to_string(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
+            Err(error) if error.kind() == ErrorKind::InvalidData => {
+                return Err(Error::invalid("it is not UTF-8 text").about(path.display()));
+            }
+            text => text.map_err(|error| Error::io(&path, error))?,
+        };
+        let mut latest = self.settings.lock().unwrap_or_else(PoisonError::into_inner);
+        if latest.0 != text {
+            *latest = (text.clone(), Arc::new(Settings::parse(&text, &path)?));
+        }
+        Ok(latest.1.clone())
+    }
+}
