@@ -1,0 +1,55 @@
+//! Standard output and standard error, and the words for amounts.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::Path;
+
+use indicatif::HumanCount;
+use ticklake::{Error, Result};
+
+/// Standard output, which remembers whether its reader has left, as `head` does: that is no failure.
+#[derive(Default)]
+pub(crate) struct Output {
+    is_closed: bool,
+}
+
+impl Output {
+    pub(crate) fn is_closed(&self) -> bool {
+        self.is_closed
+    }
+
+    pub(crate) fn print(&mut self, text: impl Display) -> Result<()> {
+        let written = self.write_all(text.to_string().as_bytes()).and_then(|()| self.flush());
+        written.map_err(|error| Error::io(Path::new("standard output"), error))
+    }
+
+    fn watch<T>(&mut self, outcome: io::Result<T>) -> io::Result<T> {
+        outcome.inspect_err(|error| self.is_closed |= error.kind() == io::ErrorKind::BrokenPipe)
+    }
+}
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.watch(io::stdout().write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.watch(io::stdout().flush())
+    }
+}
+
+/// Writes a line to standard error. Unlike `eprintln!`, it does not panic if no one is reading.
+pub(crate) fn say(message: impl Display) {
+    writeln!(io::stderr(), "{message}").ok();
+}
+
+/// `1 row` or `1,200 rows`.
+pub(crate) fn rows(count: u64) -> String {
+    format!("{} row{}", HumanCount(count), if count == 1 { "" } else { "s" })
+}
+
+/// `2024-01-02` or `2024-01-02 to 2024-01-08`, for dates in order.
+pub(crate) fn date_range<'a>(mut dates: impl DoubleEndedIterator<Item = &'a String>) -> Option<String> {
+    let first = dates.next()?;
+    Some(dates.next_back().map_or_else(|| first.clone(), |last| format!("{first} to {last}")))
+}

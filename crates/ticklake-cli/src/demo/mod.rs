@@ -1,0 +1,110 @@
+//! `ticklake demo`.
+
+mod market;
+
+use std::path::{Path, PathBuf};
+
+use arrow_array::{RecordBatch, RecordBatchIterator};
+use clap::{Args, ValueHint};
+use ticklake::{Database, Error, Format, IngestOptions, Input, Result, TableInfo};
+
+use crate::console::Output;
+use crate::tables;
+
+/// Make a small synthetic market, and show requests on it with their answers
+#[derive(Args)]
+#[command(after_help = "Examples:\n  ticklake demo\n  ticklake demo market")]
+pub(crate) struct Demo {
+    /// A new folder in which to keep the market [default: a temporary one]
+    #[arg(value_hint = ValueHint::DirPath)]
+    db: Option<PathBuf>,
+}
+
+/// What each request shows, its API, and the request.
+const TOUR: [(&str, &str, &str); 4] = [
+    (
+        "The first trades of a day",
+        "getTicks",
+        r#"{"table": "trade", "startTS": "2024-01-02", "endTS": "2024-01-03", "limit": 5}"#,
+    ),
+    (
+        "Five-minute bars of one symbol, in New York time",
+        "getStats",
+        r#"{"table": "trade", "idList": "ACME",
+    "startTS": "2024-01-02T09:30", "endTS": "2024-01-02T10:00",
+    "inputTZ": "America/New_York", "outputTZ": "America/New_York",
+    "granularity": 5, "granularityUnit": "minute",
+    "analytics": ["firstPrice", "maxPrice", "minPrice", "lastPrice", "sumVolume", "VWAP"]}"#,
+    ),
+    (
+        "Each exchange's average spread in basis points, as a q expression",
+        "getStats",
+        r#"{"table": "quote", "startTS": "2024-01-02", "endTS": "2024-01-09",
+    "groupBy": "exchange", "agg": {"quotes": "count bid", "spread": "avg 20000*(ask-bid)%ask+bid"}}"#,
+    ),
+    (
+        "Daily closes and volumes, with the close carried over the weekend",
+        "getStats",
+        r#"{"table": "trade", "idList": "BRIK", "startTS": "2024-01-04", "endTS": "2024-01-09",
+    "granularityUnit": "day", "fill": "forward", "analytics": ["lastPrice", "sumVolume"]}"#,
+    ),
+];
+
+impl Demo {
+    pub(crate) fn run(self, out: &mut Output) -> Result<()> {
+        if let Some(folder) = &self.db {
+            return tour(folder, &folder.to_string_lossy(), out);
+        }
+        let folder = tempfile::tempdir().map_err(|error| Error::io(&std::env::temp_dir(), error))?;
+        tour(folder.path(), "market", out)?;
+        out.print("\nThis market was temporary. To keep one and try the requests yourself: ticklake demo market\n")
+    }
+}
+
+fn tour(folder: &Path, shown_as: &str, out: &mut Output) -> Result<()> {
+    let database = Database::open(folder)?;
+    fill(&database)?;
+    let db = shell_word(shown_as);
+    out.print(format_args!(
+        "# A synthetic market\n$ ticklake tables {db}\n\n{}",
+        tables::overview(&database.tables()?)
+    ))?;
+    for (about, api, request) in TOUR {
+        out.print(format_args!("\n# {about}\n$ ticklake query {db} {api} '{request}'\n\n"))?;
+        database.query(api, &ticklake::parse_request(request)?)?.write(Format::Table, &mut *out)?;
+    }
+    Ok(())
+}
+
+/// Adds the market's tables, unless an earlier demo did. A database that holds anything else is refused.
+fn fill(database: &Database) -> Result<()> {
+    let market = market::generate()?;
+    let present = if database.path().exists() { database.tables()? } else { Vec::new() };
+    if let Some(other) = present.iter().find(|info| !market.iter().any(|(name, ticks)| holds(info, name, ticks))) {
+        let (folder, table) = (database.path().display(), &other.table.name);
+        return Err(Error::invalid(format!(
+            "{folder} has other data, in table \"{table}\"; give the demo a new folder"
+        )));
+    }
+    for (name, ticks) in market {
+        if present.iter().all(|info| info.table.name != name) {
+            let schema = ticks.schema();
+            let input = Input::Arrow(Box::new(RecordBatchIterator::new([Ok(ticks)], schema)));
+            database.ingest(name, vec![input], &IngestOptions::default(), &|_, _| ())?;
+        }
+    }
+    Ok(())
+}
+
+fn holds(info: &TableInfo, name: &str, ticks: &RecordBatch) -> bool {
+    (info.table.name.as_str(), info.rows) == (name, ticks.num_rows() as u64)
+        && info.table.schema.names().eq(ticks.schema().fields().iter().map(|field| field.name()))
+}
+
+/// Text as one word of a command that may be pasted into a shell.
+fn shell_word(text: &str) -> String {
+    match text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) {
+        true => text.to_owned(),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
+    }
+}

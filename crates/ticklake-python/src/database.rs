@@ -1,0 +1,162 @@
+//! The database, with plain arguments and results.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use arrow_array::RecordBatch;
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{IntoPyDict, PyCapsule, PyDict};
+use serde_json::{Value as Json, json};
+use ticklake::{IngestOptions, Input, Result, TableInfo};
+
+use crate::call::{RequestError, call, is_interrupted};
+use crate::{arrow, json};
+
+#[pyclass(frozen, module = "ticklake._ticklake")]
+pub(crate) struct Database(ticklake::Database);
+
+impl Database {
+    fn call<T: Send>(&self, py: Python<'_>, work: impl FnOnce(&ticklake::Database) -> Result<T> + Send) -> PyResult<T> {
+        call(py, || work(&self.0.with_watcher(is_interrupted)))
+    }
+}
+
+#[pymethods]
+impl Database {
+    #[new]
+    fn new(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
+        call(py, || ticklake::Database::open(path)).map(Self)
+    }
+
+    #[getter]
+    fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    fn query<'py>(&self, py: Python<'py>, api: &str, request: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        let request = read_request(request)?;
+        let (schema, batches) = self.call(py, |database| {
+            let answer = database.query(api, &request)?;
+            Ok((answer.schema(), answer.collect()?))
+        })?;
+        arrow::export(py, schema, batches)?.call_method0(intern!(py, "read_all"))
+    }
+
+    /// The schema, and an iterator of the batches. A C stream would lose the types of exceptions.
+    fn stream<'py>(
+        &self,
+        py: Python<'py>,
+        api: &str,
+        request: &Bound<'py, PyAny>,
+    ) -> PyResult<(Bound<'py, PyAny>, Stream)> {
+        let request = read_request(request)?;
+        let answer = self.call(py, |database| database.query(api, &request))?;
+        let schema = arrow::export(py, answer.schema(), Vec::new())?.getattr("schema")?;
+        Ok((schema, Stream(Mutex::new(Box::new(answer.batches())))))
+    }
+
+    fn explain(&self, py: Python<'_>, api: &str, request: &Bound<'_, PyAny>) -> PyResult<String> {
+        let request = read_request(request)?;
+        self.call(py, |database| database.explain(api, &request))
+    }
+
+    /// Each input is a path or the capsule of an Arrow stream. The result has the fields of an `IngestReport`.
+    fn ingest(
+        &self,
+        py: Python<'_>,
+        table: &str,
+        inputs: Vec<Bound<'_, PyAny>>,
+        options: &Bound<'_, PyDict>,
+    ) -> PyResult<Report> {
+        let options = read_options(options)?;
+        let inputs = inputs.iter().map(read_input).collect::<PyResult<_>>()?;
+        let report = self.call(py, |database| database.ingest(table, inputs, &options, &|_, _| ()))?;
+        Ok(Report { rows: report.rows, dates: report.dates, skipped: report.skipped, notes: report.notes })
+    }
+
+    fn tables<'py>(&self, py: Python<'py>) -> PyResult<Vec<Description<'py>>> {
+        self.call(py, ticklake::Database::tables)?.into_iter().map(|info| describe(py, info)).collect()
+    }
+
+    fn delete_dates(&self, py: Python<'_>, table: &str, dates: Vec<String>) -> PyResult<u64> {
+        self.call(py, |database| database.delete_dates(table, &dates))
+    }
+
+    fn delete_table(&self, py: Python<'_>, table: &str) -> PyResult<u64> {
+        self.call(py, |database| database.delete_table(table))
+    }
+}
+
+/// The batches of a query that is still running.
+#[pyclass(frozen)]
+struct Stream(Mutex<Box<dyn Iterator<Item = Result<RecordBatch>> + Send>>);
+
+#[pymethods]
+impl Stream {
+    fn __iter__(this: PyRef<'_, Self>) -> PyRef<'_, Self> {
+        this
+    }
+
+    fn __next__<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let batch = call(py, || self.0.lock().unwrap_or_else(PoisonError::into_inner).next().transpose())?;
+        let export =
+            |batch: RecordBatch| arrow::export(py, batch.schema(), vec![batch])?.call_method0("read_next_batch");
+        batch.map(export).transpose()
+    }
+}
+
+#[derive(IntoPyObject)]
+struct Report {
+    rows: u64,
+    dates: Vec<String>,
+    skipped: Vec<String>,
+    notes: Vec<String>,
+}
+
+#[derive(IntoPyObject)]
+struct Description<'py> {
+    name: String,
+    columns: Bound<'py, PyDict>,
+    time: Option<String>,
+    id: Option<String>,
+    rows: u64,
+    bytes: u64,
+    dates: Bound<'py, PyDict>,
+}
+
+fn describe(py: Python<'_>, TableInfo { table, rows, bytes, dates }: TableInfo) -> PyResult<Description<'_>> {
+    let columns = table.schema.iter().map(|field| (&field.name, field.ty.name())).into_py_dict(py)?;
+    let dates = dates.into_iter().map(|on| (on.date, on.rows)).into_py_dict(py)?;
+    Ok(Description { name: table.name, columns, time: table.time, id: table.id, rows, bytes, dates })
+}
+
+fn read_request(request: &Bound<'_, PyAny>) -> PyResult<Json> {
+    if let Ok(request) = request.cast::<PyDict>() {
+        return json::arguments(request).map(Json::Object);
+    }
+    match request.extract::<&str>() {
+        Ok(text) => call(request.py(), || ticklake::parse_request(text)),
+        Err(_) => {
+            Err(RequestError::new_err(format!("a request is a dict or JSON text, not {}", request.get_type().name()?)))
+        }
+    }
+}
+
+fn read_input(input: &Bound<'_, PyAny>) -> PyResult<Input> {
+    match input.cast::<PyCapsule>() {
+        Ok(capsule) => Ok(Input::Arrow(Box::new(arrow::import(capsule)?))),
+        Err(_) => input.extract().map(Input::Path),
+    }
+}
+
+fn read_options(options: &Bound<'_, PyDict>) -> PyResult<IngestOptions> {
+    let mut options = json::arguments(options)?;
+    options.retain(|_, value| !value.is_null());
+    serde_json::from_value(options.clone().into()).map_err(|cause| {
+        // Serde does not say which option it refused.
+        let is_bad =
+            |name: &&String| serde_json::from_value::<IngestOptions>(json!({ *name: options[*name] })).is_err();
+        RequestError::new_err(format!("{}: {cause}", options.keys().find(is_bad).map_or("options", String::as_str)))
+    })
+}

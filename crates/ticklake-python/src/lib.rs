@@ -1,0 +1,32 @@
+//! The native half of the `ticklake` Python package. `python/ticklake` gives it signatures and documentation.
+
+mod arrow;
+mod call;
+mod database;
+mod json;
+
+use pyo3::prelude::*;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[pymodule]
+mod _ticklake {
+    use std::ffi::OsString;
+
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::call::RequestError;
+    #[pymodule_export]
+    use crate::database::Database;
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// Runs a command line, and returns its exit status.
+    #[pyfunction]
+    fn run(py: Python<'_>, args: Vec<OsString>) -> u8 {
+        py.detach(|| ticklake_cli::run(args))
+    }
+}
