@@ -1,0 +1,75 @@
+//! The formats that declare their types: Parquet, Arrow IPC and Arrow in memory.
+
+mod convert;
+mod ipc;
+mod memory;
+mod parquet;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use arrow_array::RecordBatch;
+use arrow_schema::{ArrowError, DataType, Schema};
+pub(crate) use convert::read;
+pub(crate) use ipc::{Framing, open_ipc};
+pub(crate) use memory::open_memory;
+pub(crate) use parquet::open_parquet;
+use ticklake_core::{Error, Result, Type};
+
+use crate::file::unreadable;
+use crate::piece::{Format, Piece, Pieces, Rows};
+use crate::source::{Contents, SourceColumn, is_varied};
+
+/// The most rows that are converted at once.
+const BATCH_ROWS: usize = 1 << 16;
+
+/// How many rows tell symbols from strings.
+const SAMPLE_ROWS: usize = 1 << 14;
+
+fn contents(format: impl Format + 'static, schema: &Schema, sample: Option<&RecordBatch>) -> Result<Contents> {
+    let columns = schema.fields().iter().enumerate().map(|(place, field)| {
+        let (name, data_type) = (field.name().clone(), field.data_type());
+        let declared = convert::counterpart(data_type);
+        if declared.is_none() && *data_type != DataType::Null {
+            let why =
+                format!("column \"{name}\" is of type {data_type}, which no column type holds; drop or convert it");
+            return Err(Error::invalid(why));
+        }
+        // Whoever made a dictionary has already decided that the values repeat.
+        let may_be_strings = declared == Some(Type::Symbol) && !matches!(data_type, DataType::Dictionary(..));
+        let is_varied = sample.filter(|_| may_be_strings).is_some_and(|batch| {
+            let sample = batch.column(place).slice(0, batch.num_rows().min(SAMPLE_ROWS));
+            convert::texts(&sample, Type::String).is_some_and(|text| is_varied(text.iter().map(str::as_bytes)))
+        });
+        Ok(SourceColumn { name, declared, is_varied, ..SourceColumn::default() })
+    });
+    Ok(Contents { format: Box::new(format), columns: columns.collect::<Result<_>>()?, text: None })
+}
+
+/// Runs a decoder. Those of Parquet and Arrow panic on some damaged files.
+fn decoded<T, E: std::fmt::Display>(decode: impl FnOnce() -> Result<T, E>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(decode)).map_err(|_| unreadable("the decoder gave up"))?.map_err(unreadable)
+}
+
+/// Pieces of batches that can only be decoded in turn. Each batch comes with how far into its file it ends.
+fn serial_pieces(
+    mut batches: impl Iterator<Item = Result<(RecordBatch, u64), ArrowError>> + Send + 'static,
+    mut rows_before: usize,
+) -> Pieces {
+    let (mut rest, mut has_failed): (Option<(RecordBatch, u64)>, _) = (None, false);
+    Box::new(std::iter::from_fn(move || {
+        let next = rest
+            .take()
+            .map(Ok)
+            .or_else(|| (!has_failed).then(|| decoded(|| batches.next().transpose()).transpose())?)?;
+        has_failed = next.is_err();
+        Some(next.map(|(whole, position)| {
+            let batch = whole.slice(0, whole.num_rows().min(BATCH_ROWS));
+            let (rows, left) = (batch.num_rows(), whole.num_rows() - batch.num_rows());
+            rest = (left > 0).then(|| (whole.slice(rows, left), position));
+            let decoded = vec![Rows::Arrow { batch, rows_before }];
+            rows_before += rows;
+            let bytes = whole.get_array_memory_size().min(rows * whole.num_columns() * 16);
+            Piece { position, bytes, decode: Box::new(|| Ok(decoded)) }
+        }))
+    }))
+}
