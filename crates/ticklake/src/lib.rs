@@ -1,4 +1,56 @@
 //! Exact, fast analytics on tick data.
+//!
+//! A [`Database`] is a folder of tables. [`Database::ingest`] adds files or Arrow data to one, and [`Database::query`]
+//! takes a JSON request for one of the [`APIS`]: the same request as on the command line and in Python.
+//!
+//! ```
+//! use serde_json::json;
+//! use ticklake::{Database, Format, IngestOptions};
+//!
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! # let folder = folder.path();
+//! let file = folder.join("trades.csv");
+//! std::fs::write(&file, "\
+//! time,sym,price,volume
+//! 2024-01-02T14:30:00,ACME,10.0,100
+//! 2024-01-02T14:30:20,ACME,12.0,300
+//! 2024-01-02T14:31:00,ACME,11.0,200
+//! ")?;
+//!
+//! let db = Database::open(folder.join("market"))?;
+//! db.ingest("trade", vec![file.into()], &IngestOptions::default(), &|_read, _total| ())?;
+//!
+//! let request = json!({
+//!     "table": "trade", "startTS": "2024-01-02", "endTS": "2024-01-03",
+//!     "granularityUnit": "minute", "analytics": ["maxPrice", "VWAP"],
+//! });
+//! let mut csv = Vec::new();
+//! db.query("getStats", &request)?.write(Format::Csv, &mut csv)?;
+//! assert_eq!(String::from_utf8(csv)?, "\
+//! time,sym,maxPrice,VWAP
+//! 2024-01-02T14:30:00.000000000,ACME,12.0,11.5
+//! 2024-01-02T14:31:00.000000000,ACME,11.0,11.0
+//! ");
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! # Reading an answer
+//!
+//! An [`Answer`] is computed as it is read, from the data as it stood when the query began.
+//!
+//! | For | Call |
+//! |---|---|
+//! | All the rows, as Arrow batches | [`Answer::collect`] |
+//! | Arrow batches one at a time, in bounded memory | [`Answer::batches`] |
+//! | Bytes in a [`Format`], to any writer or to a file | [`Answer::write`], [`Answer::save`] |
+//!
+//! # Errors and limits
+//!
+//! An [`Error`] is worded for the user, and its [`ErrorKind`] says whose fault it is. After [`ErrorKind::Invalid`], the
+//! database is as it was. [`Database::open_with`] takes [`Limits`] on threads and memory, and
+//! [`Database::with_cancel`] lets another thread stop a call.
 
 mod answer;
 mod database;
