@@ -151,18 +151,19 @@ impl Planner {
         let exprs = aggregation.keys.iter().chain(&aggregation.outputs).flat_map(|named| named.expr.columns());
         let wanted = Wanted::only(exprs.chain(aggregation.buckets.iter().map(|buckets| buckets.column.as_str())));
         let rack = aggregation.buckets.as_ref().and_then(|buckets| buckets.rack.as_ref());
-        let exchanges = match rack.map(|rack| &rack.holidays) {
-            Some(Holidays::ByExchange { column, .. }) => {
-                let exchange = Named::new("", Expr::column(column));
-                let keys = aggregation.keys.iter().cloned().chain([exchange]).collect();
-                Some(self.aggregate(
-                    input,
-                    &Aggregation { buckets: None, keys, outputs: Vec::new(), group_of_nothing: false },
-                )?)
-            }
+        let has_gaps =
+            aggregation.buckets.iter().any(|buckets| buckets.window.is_some_and(|units| units < buckets.size));
+        let exchange = match rack.map(|rack| &rack.holidays) {
+            Some(Holidays::ByExchange { column, .. }) => Some(Expr::column(column)),
+            // A group whose rows all lie between windows is still racked, and only this list shows that it exists.
+            Some(Holidays::Dates(_)) if has_gaps => Some(Expr::literal("")),
             _ => None,
         };
-        group::aggregate(self.source(input, &wanted)?, aggregation, &wanted, exchanges)
+        let exchanges = exchange.map(|exchange| {
+            let keys = aggregation.keys.iter().cloned().chain([Named::new("", exchange)]).collect();
+            self.aggregate(input, &Aggregation { buckets: None, keys, outputs: Vec::new(), group_of_nothing: false })
+        });
+        group::aggregate(self.source(input, &wanted)?, aggregation, &wanted, exchanges.transpose()?)
     }
 }
 

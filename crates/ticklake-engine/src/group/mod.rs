@@ -48,7 +48,7 @@ struct Grouper {
     order: Option<String>,
 }
 
-/// Aggregates a source. `exchanges` lists each group's keys and exchanges, if the holidays depend on them.
+/// Aggregates a source. `exchanges` lists each group's keys and exchanges, if a rack needs them.
 pub(crate) fn aggregate(
     source: Source,
     aggregation: &Aggregation,

@@ -14,7 +14,7 @@ use super::{Grouper, check_made_rows};
 use crate::Stream;
 use crate::stream::in_order;
 
-/// `exchanges` has a row for each group and exchange, if the holidays depend on those: the keys, then the exchange.
+/// `exchanges` has a row for each group and exchange, if `input` does not tell enough: the keys, then the exchange.
 pub(super) fn rack(grouper: Arc<Grouper>, input: Stream, nothing: Vec<Column>, exchanges: Option<Stream>) -> Stream {
     let schema = input.schema.clone();
     input.defer(schema, move |input| {
