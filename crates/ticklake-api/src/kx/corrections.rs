@@ -36,7 +36,9 @@ pub(super) fn of(table: &Table, catalog: &dyn Catalog) -> Result<Corrections> {
 
 /// A column of ticks, with the column of `CanCor` that holds values for it.
 fn amending(column: &Field, values: &Field) -> Result<Named> {
-    if column.ty.widen(values.ty).is_none() {
+    // Files often hold whole prices, and dataframes hold integers with gaps as floats.
+    let are_both = |kind: fn(Type) -> bool| kind(column.ty) && kind(values.ty);
+    if !(column.ty == values.ty || are_both(Type::is_number) || are_both(Type::is_text)) {
         let (name, ty) = (&values.name, values.ty);
         return Err(Error::invalid(format!(
             "CanCor's \"{name}\" is a {ty}, but \"{}\" is a {}",

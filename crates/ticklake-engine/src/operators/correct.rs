@@ -19,6 +19,8 @@ pub(crate) struct Amendments {
     corrects: Typed,
     originals: Vec<(String, Typed)>,
     replacements: Vec<(String, Typed)>,
+    /// The `replacements` before they take their columns' types.
+    written: Vec<(String, Typed)>,
     /// The table of amendments, until it is loaded.
     source: Option<Ticks>,
     /// In order, for each id.
@@ -52,6 +54,7 @@ impl Amendments {
             corrects: expect(&corrections.corrects, source.schema(), Type::Boolean)?,
             originals: corrections.originals.iter().map(original).collect::<Result<_>>()?,
             replacements: corrections.replacements.iter().map(replacement).collect::<Result<_>>()?,
+            written: corrections.replacements.iter().map(original).collect::<Result<_>>()?,
             source: Some(source),
             by_id: HashMap::new(),
             new_values: Vec::new(),
@@ -73,6 +76,15 @@ impl Amendments {
         };
         let originals = evaluate(&self.originals)?;
         self.new_values = evaluate(&self.replacements)?;
+        for ((name, _), (written, new)) in
+            self.written.iter().zip(evaluate(&self.written)?.iter().zip(&self.new_values))
+        {
+            let is_rounded = |row: &usize| !written.is_null(*row) && !same(&written.value(*row), &new.value(*row));
+            if let Some(row) = (0..rows.rows()).find(is_rounded) {
+                let (value, ty) = (written.value(row), new.ty());
+                return Err(Error::invalid(format!("a correction writes {value} to {name}, whose type is {ty}")));
+            }
+        }
         let (cancels, corrects) = (eval::per_row(&self.cancels, &rows)?, eval::per_row(&self.corrects, &rows)?);
         let (times, ids) = (rows.column(&time)?.as_ints(), rows.column(&id)?.as_text());
         for row in (0..rows.rows()).filter(|&row| cancels.as_ints()[row] == 1 || corrects.as_ints()[row] == 1) {
