@@ -1,0 +1,176 @@
+//! Requests with their answers, from the JSON files in this folder. `cargo test --test cases NAME` runs those so named.
+//!
+//! A file has `tables` (rows in order of arrival), perhaps a `config` for `ticklake.toml`, and `cases`. A case's `request`
+//! is laid over the file's `defaults`, where null takes a default away, and its `api` defaults to the file's. It then has
+//! one of:
+//!
+//! - `expect`: the `columns` and `rows`. A number written with a fraction must be a float.
+//! - `values`: q expressions for `agg`, each with the value that it has in the only row.
+//! - `error`: pieces of the message with which it is refused.
+//!
+//! Each case runs on one thread and on several, with its tables loaded whole and in pieces. Answers are worked out from
+//! the documented rules, never recorded from a run.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use libtest_mimic::{Arguments, Trial};
+use serde::Deserialize;
+use serde_json::{Map, Value as Json};
+use support::Row;
+use ticklake::{Database, ErrorKind, Field, Table, Type};
+use ticklake_core::Value;
+use ticklake_core::time::parse_temporal;
+
+const THREADS: [usize; 2] = [1, 4];
+const PIECES: [usize; 2] = [1, 3];
+
+type Object = Map<String, Json>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Suite {
+    #[serde(default)]
+    config: String,
+    tables: Object,
+    api: String,
+    #[serde(default)]
+    defaults: Object,
+    cases: Vec<Case>,
+    /// Loaded when the first case runs, each with the way in which it was.
+    #[serde(skip)]
+    databases: OnceLock<Vec<(String, Database)>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Fixture {
+    time: Option<String>,
+    id: Option<String>,
+    columns: Object,
+    rows: Vec<Vec<Json>>,
+}
+
+#[derive(Deserialize)]
+struct Case {
+    name: String,
+    api: Option<String>,
+    #[serde(default)]
+    request: Object,
+    #[serde(flatten)]
+    outcome: Outcome,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Outcome {
+    Expect { columns: Vec<String>, rows: Vec<Vec<Json>> },
+    Values(Object),
+    Error(Vec<String>),
+}
+
+fn main() -> std::process::ExitCode {
+    let home = tempfile::tempdir().unwrap();
+    let files = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases")).unwrap();
+    let mut trials = Vec::new();
+    for path in files.map(|file| file.unwrap().path()).filter(|path| path.extension().is_some_and(|end| end == "json"))
+    {
+        let suite = serde_json::from_str(&std::fs::read_to_string(&path).unwrap());
+        let suite: Arc<Suite> = Arc::new(suite.unwrap_or_else(|error| panic!("{}: {error}", path.display())));
+        let stem = path.file_stem().unwrap();
+        for (place, case) in suite.cases.iter().enumerate() {
+            let (name, suite, home) =
+                (format!("{}::{}", stem.display(), case.name), suite.clone(), home.path().join(stem));
+            trials.push(Trial::test(name, move || Ok(suite.run(&suite.cases[place], &home)?)));
+        }
+    }
+    trials.sort_by(|a, b| a.name().cmp(b.name()));
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
+
+impl Suite {
+    fn run(&self, case: &Case, home: &Path) -> Result<(), String> {
+        let mut request = self.defaults.clone();
+        request.extend(case.request.clone());
+        request.retain(|name, value| !(value.is_null() && self.defaults.contains_key(name)));
+        if let Outcome::Values(values) = &case.outcome {
+            request.insert("agg".to_owned(), values.keys().map(|text| (text.clone(), text.clone())).collect());
+        }
+        let (api, request) = (case.api.as_ref().unwrap_or(&self.api), request.into());
+        self.databases.get_or_init(|| self.load(home)).iter().try_for_each(|(way, database)| {
+            case.outcome.check(database, api, &request).map_err(|fault| format!("{way}: {fault}"))
+        })
+    }
+
+    fn load(&self, home: &Path) -> Vec<(String, Database)> {
+        let mut databases = Vec::new();
+        for pieces in PIECES {
+            let folder = home.join(pieces.to_string());
+            for (name, fixture) in &self.tables {
+                Fixture::deserialize(fixture).unwrap().load(&support::open(&folder, 1), name, pieces);
+            }
+            std::fs::write(folder.join("ticklake.toml"), &self.config).unwrap();
+            databases.extend(
+                THREADS.map(|threads| (format!("{pieces} pieces, {threads} threads"), support::open(&folder, threads))),
+            );
+        }
+        databases
+    }
+}
+
+impl Fixture {
+    fn load(self, database: &Database, name: &str, pieces: usize) {
+        let fields = self.columns.iter().map(|(name, ty)| Field::new(name, Type::deserialize(ty).unwrap()));
+        let table = Table { name: name.to_owned(), schema: fields.collect(), time: self.time, id: self.id };
+        let rows = typed(&self.rows, &table.schema);
+        let size = rows.len().div_ceil(pieces).max(1);
+        for start in (0..rows.len().max(1)).step_by(size) {
+            support::ingest(database, &table, &rows[start..rows.len().min(start + size)]);
+        }
+    }
+}
+
+impl Outcome {
+    fn check(&self, database: &Database, api: &str, request: &Json) -> Result<(), String> {
+        let fault = match (self, support::ask(database, api, request)) {
+            (Self::Error(pieces), Err(error)) if error.kind() == ErrorKind::Invalid => {
+                let lacking = pieces.iter().find(|piece| !error.to_string().contains(*piece));
+                lacking.map(|piece| format!("the refusal lacks '{piece}': {error}"))
+            }
+            (_, Err(error)) => Some(error.to_string()),
+            (Self::Error(_), Ok(_)) => Some("the request was answered".to_owned()),
+            (Self::Expect { columns, .. }, Ok((schema, _))) if !schema.names().eq(columns) => {
+                Some(format!("the columns are {:?}", schema.names().collect::<Vec<_>>()))
+            }
+            (Self::Expect { rows, .. }, Ok((schema, got))) => support::difference(&got, &typed(rows, &schema)),
+            (Self::Values(values), Ok((schema, got))) => {
+                support::difference(&got, &typed(&[values.values().cloned().collect()], &schema))
+            }
+        };
+        fault.map_or(Ok(()), Err)
+    }
+}
+
+/// Reads JSON cells as their columns' types where they can be, so that a cell of another type is a difference.
+fn typed(rows: &[Vec<Json>], fields: &[Field]) -> Vec<Row> {
+    let cell = |(cell, field): (&Json, &Field)| match cell {
+        Json::Null => Value::Null,
+        Json::Bool(boolean) => (*boolean).into(),
+        Json::Number(number) => match number.as_i64() {
+            Some(int) if field.ty != Type::Float => {
+                Value::Int(if field.ty == Type::Int { Type::Int } else { Type::Long }, int)
+            }
+            _ => number.as_f64().unwrap().into(),
+        },
+        Json::String(text) if field.ty.is_text() => text.as_str().into(),
+        Json::String(text) => parse_temporal(text).unwrap_or_else(|| Value::Float(text.parse().unwrap())),
+        _ => panic!("{cell} is not a cell"),
+    };
+    rows.iter()
+        .inspect(|row| assert_eq!(row.len(), fields.len()))
+        .map(|row| row.iter().zip(fields).map(cell).collect())
+        .collect()
+}
