@@ -46,7 +46,7 @@ def test_a_database_and_its_refusals_can_be_pickled(market):
 
 
 def test_ctrl_c_stops_a_query_while_other_threads_run(market):
-    # Minutes of work unless it is stopped, and the timer's thread can only send the signal if the GIL is free.
+    # A minute of work unless it is stopped, and the timer's thread can only send the signal if the GIL is free.
     heavy = {f"a{n}": f"med {'exp log ' * 40}bid+{n}" for n in range(3000)}
     timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
     began = time.monotonic()
@@ -56,7 +56,7 @@ def test_ctrl_c_stops_a_query_while_other_threads_run(market):
             market.get_stats(**QUOTES, agg=heavy)
     finally:
         timer.cancel()
-    assert time.monotonic() - began < 30
+    assert time.monotonic() - began < 20
     assert count(market) == DEMO_QUOTES
 
 

@@ -15,7 +15,7 @@ pub struct Answer {
     /// The zone in which each column's timestamps are shown.
     zones: Arc<[Zone]>,
     schema: SchemaRef,
-    context: Context,
+    pub(crate) context: Context,
 }
 
 impl Answer {

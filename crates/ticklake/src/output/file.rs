@@ -20,7 +20,8 @@ pub(super) fn replace(path: &Path, write: impl FnOnce(&File) -> Result<()>) -> R
     let Some(folder) = target.parent().filter(|folder| folder.is_dir()) else {
         return Err(Error::invalid(format!("{}: its folder does not exist", path.display())));
     };
-    let partial = tempfile::Builder::new().prefix(".ticklake-").make_in(folder, |path| File::create_new(path));
+    let partial =
+        tempfile::Builder::new().prefix("ticklake-").suffix(".partial").make_in(folder, |path| File::create_new(path));
     let partial = partial.map_err(failed)?;
     if let Some(old) = old {
         partial.as_file().set_permissions(old.permissions()).map_err(failed)?;

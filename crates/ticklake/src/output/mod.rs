@@ -1,10 +1,11 @@
 //! Answers as bytes. Every format is written as the rows arrive, so memory does not grow with the result.
 
+mod arrow;
 mod cells;
-mod columnar;
 mod csv;
 mod file;
 mod json;
+mod parquet;
 mod table;
 mod text_table;
 
@@ -93,8 +94,8 @@ impl Answer {
             Format::Table => table::write(self, &mut out),
             Format::Csv => csv::write(self, &mut out),
             Format::Json => json::write(self, &mut out),
-            Format::Arrow => columnar::write_arrow(self, &mut out),
-            Format::Parquet => columnar::write_parquet(self, &mut out),
+            Format::Arrow => arrow::write(self, &mut out),
+            Format::Parquet => parquet::write(self, &mut out),
         }?;
         out.flush().map_err(unwritten)
     }
