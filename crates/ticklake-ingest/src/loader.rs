@@ -88,13 +88,19 @@ impl<'a> Loader<'a> {
         })
     }
 
-    /// Sentences that tell which of the table's columns the `inputs` lack.
+    /// Sentences that tell what was left out of the `inputs`, and what was filled in.
     pub fn notes(&self, inputs: &[usize]) -> Vec<String> {
-        let note = |&input: &usize| {
-            let (name, missing) = (&self.sources[input].name, self.layout.unfed(input));
-            (!missing.is_empty()).then(|| format!("{name} lacks {}: its rows have nulls there", list(missing)))
-        };
-        inputs.iter().filter_map(note).collect()
+        let mut notes = Vec::new();
+        for &input in inputs {
+            let (Source { name, contents, .. }, missing) = (&self.sources[input], self.layout.unfed(input));
+            if let Some(line) = contents.text.as_ref().and_then(|text| text.line_below_title) {
+                notes.push(format!("{name} has its header on line {line}: what is above it was left out"));
+            }
+            if !missing.is_empty() {
+                notes.push(format!("{name} lacks {}: its rows have nulls there", list(missing)));
+            }
+        }
+        notes
     }
 
     /// Reads the inputs of these numbers, and gives `sink` each batch with its input's number, in order.

@@ -39,6 +39,8 @@ pub(crate) struct TextFile {
     pub(crate) separator: u8,
     /// Whether even the header has blanks around its cells.
     pub(crate) is_padded: bool,
+    /// The header's line, if it has a title above it.
+    pub(crate) line_below_title: Option<usize>,
     /// Whether the columns' evidence is that of the first rows only.
     pub(crate) is_sampled: bool,
 }
@@ -97,7 +99,7 @@ fn open_file(file: &InputFile, context: &Context) -> Result<Contents> {
         return Err(Error::invalid(format!("this is {what}; give CSV (plain or gzip), Parquet or Arrow")));
     }
     match start[..] {
-        [b'P', b'A', b'R', b'1', ..] => arrow::open_parquet(file),
+        [b'P', b'A', b'R', b'1', ..] => arrow::open_parquet(file, context),
         [b'A', b'R', b'R', b'O', b'W', b'1', ..] => arrow::open_ipc(file, arrow::Framing::File),
         [0xff, 0xff, 0xff, 0xff, ..] => arrow::open_ipc(file, arrow::Framing::Stream),
         [0x1f, 0x8b, ..] => csv::open(file, csv::Compression::Gzip, context),

@@ -131,6 +131,12 @@ fn columns_may_move_come_and_go() {
 }
 
 #[test]
+fn a_title_is_not_left_out_in_silence() {
+    let report = Fixture::new().ingest(&format!("Trades\r\n\r\n{TWO_DAYS}")).unwrap();
+    assert!(report.rows == 3 && report.notes[0].contains("has its header on line 3"), "{report:?}");
+}
+
+#[test]
 fn a_file_is_loaded_once() {
     let fixture = Fixture::new();
     let first = fixture.ingest_with(&[TWO_DAYS, TWO_DAYS], &IngestOptions::default()).unwrap();

@@ -2,16 +2,23 @@
 
 use std::sync::Arc;
 
-use arrow_schema::{DataType, Field, Schema};
+use arrow_array::cast::AsArray;
+use arrow_array::types::TimestampSecondType;
+use arrow_schema::{DataType, Field, Schema, TimeUnit};
+use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
-use ticklake_core::{Context, Result};
+use parquet::basic::Type::INT96;
+use ticklake_core::time::SECOND;
+use ticklake_core::{Context, Error, Result};
 
 use super::{BATCH_ROWS, SAMPLE_ROWS, contents, decoded, serial_pieces};
 use crate::file::{InputFile, unreadable};
 use crate::piece::{Format, Piece, Pieces, Rows, round_bytes};
 use crate::source::Contents;
+
+const LAST_SECOND: u64 = (i64::MAX / SECOND) as u64;
 
 #[derive(Clone)]
 struct Parquet {
@@ -19,27 +26,56 @@ struct Parquet {
     metadata: ArrowReaderMetadata,
 }
 
-pub(crate) fn open_parquet(file: &InputFile) -> Result<Contents> {
+pub(crate) fn open_parquet(file: &InputFile, context: &Context) -> Result<Contents> {
     let opened = file.open_at(0)?;
     let metadata = decoded(|| ArrowReaderMetadata::load(&opened, ArrowReaderOptions::new()))?;
     let declared = Parquet { file: file.clone(), metadata };
     let mut first_rows = declared.reader((0..declared.metadata.metadata().num_row_groups()).collect(), SAMPLE_ROWS)?;
     let sample = decoded(|| first_rows.next().transpose())?;
     let mut contents = contents(declared.clone(), declared.metadata.schema(), sample.as_ref())?;
+    declared.check_int96(context)?;
 
     // Parquet keeps repeated text in a dictionary. Asking for that spares a copy and a hash of each row's text.
-    let fields = declared.metadata.schema().fields().iter().zip(&contents.columns).map(|(field, column)| {
-        let dictionary = DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into());
-        let is_symbol = field.data_type().is_string() && !column.is_varied;
-        if is_symbol { Field::clone(field).with_data_type(dictionary) } else { Field::clone(field) }
-    });
-    let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields.collect::<Vec<_>>())));
-    let metadata = decoded(|| ArrowReaderMetadata::try_new(declared.metadata.metadata().clone(), options))?;
-    contents.format = Box::new(Parquet { metadata, ..declared });
+    let dictionary = DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into());
+    let is_symbol = |column: usize, own: &DataType| own.is_string() && !contents.columns[column].is_varied;
+    contents.format = Box::new(declared.retyped(is_symbol, &dictionary)?);
     Ok(contents)
 }
 
 impl Parquet {
+    /// The same file, with the `chosen` columns decoded as another type.
+    fn retyped(&self, chosen: impl Fn(usize, &DataType) -> bool, data_type: &DataType) -> Result<Self> {
+        let fields = self.metadata.schema().fields().iter().enumerate().map(|(column, field)| {
+            let data_type = if chosen(column, field.data_type()) { data_type } else { field.data_type() };
+            Field::clone(field).with_data_type(data_type.clone())
+        });
+        let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields.collect::<Vec<_>>())));
+        let metadata = decoded(|| ArrowReaderMetadata::try_new(self.metadata.metadata().clone(), options))?;
+        Ok(Self { file: self.file.clone(), metadata })
+    }
+
+    /// Spark's INT96 timestamps wrap when they are decoded as nanoseconds, so they are first read as seconds.
+    fn check_int96(&self, context: &Context) -> Result<()> {
+        let stored = self.metadata.parquet_schema();
+        for (column, about) in stored.columns().iter().enumerate().filter(|(_, about)| about.physical_type() == INT96) {
+            let seconds = self.retyped(|each, _| each == column, &DataType::Timestamp(TimeUnit::Second, None))?;
+            let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.open_at(0)?, seconds.metadata);
+            let builder = builder.with_projection(ProjectionMask::leaves(stored, [column])).with_batch_size(BATCH_ROWS);
+            let (mut reader, mut rows_before) = (decoded(|| builder.build())?, 0);
+            while let Some(batch) = decoded(|| reader.next().transpose())? {
+                context.check()?;
+                let mut times = batch.column(0).as_primitive::<TimestampSecondType>().iter();
+                if let Some(row) = times.position(|time| time.is_some_and(|time| time.unsigned_abs() >= LAST_SECOND)) {
+                    let (row, name) = (rows_before + row + 1, about.name());
+                    let why = format!("row {row}, column \"{name}\": the time is outside the years 1677 to 2262");
+                    return Err(Error::invalid(why));
+                }
+                rows_before += batch.num_rows();
+            }
+        }
+        Ok(())
+    }
+
     /// Each reader has the file to itself, as handles that are cloned share their position.
     fn reader(&self, groups: Vec<usize>, batch_rows: usize) -> Result<ParquetRecordBatchReader> {
         let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.open_at(0)?, self.metadata.clone());

@@ -116,11 +116,9 @@ impl Reading<'_> {
 
     /// Whether the type would have been the same, had this cell been among those that it was guessed from.
     fn is_borne_out_by(&self, cell: &[u8]) -> bool {
-        !(self.is_sampled && self.basis == Basis::Inferred)
-            || Evidence::of([cell])
-                .tally(self.spelling)
-                .guess()
-                .is_none_or(|ty| ty != Type::Boolean && ty.widen(self.ty) == Some(self.ty) || ty == self.ty)
+        let holds = |ty: Type| ty == self.ty || (ty != Type::Boolean && ty.widen(self.ty) == Some(self.ty));
+        let is_guess = self.is_sampled && self.basis == Basis::Inferred;
+        !is_guess || Evidence::of([cell]).tally(self.spelling).guess().is_none_or(holds)
     }
 }
 

@@ -29,6 +29,8 @@ pub(super) struct Header {
     pub(super) shape: Shape,
     /// Whether there are blanks around the names.
     pub(super) is_padded: bool,
+    /// Its line, if it has a title above it.
+    pub(super) line_below_title: Option<usize>,
     /// The offset at which the rows start, and its line.
     pub(super) end: usize,
     pub(super) line_at_end: usize,
@@ -37,6 +39,7 @@ pub(super) struct Header {
 /// A row near the top, under one separator.
 struct Row<'a> {
     cells: Vec<&'a [u8]>,
+    start: usize,
     end: usize,
 }
 
@@ -74,7 +77,7 @@ impl Header {
         let is_bare_return = |at: usize| text[at] == b'\r' && start.get(at + 1) != Some(&b'\n');
         let line_end = if memchr2(b'\n', b'\r', &text).is_some_and(is_bare_return) { b'\r' } else { b'\n' };
         let line_at = |offset: usize| 1 + memchr_iter(line_end, &text[..offset]).count();
-        let refuse = |why: String| Error::invalid(format!("line {}: {why}", line_at(row.end - 1)));
+        let refuse = |why: String| Error::invalid(format!("line {}: {why}", line_at(row.start)));
         if row.words() * 2 <= row.filled().count() && row.words() < 2 {
             let first = quoted(bare(row.cells[0]));
             return Err(refuse(format!("the file needs a header that names its columns, but starts with {first}")));
@@ -94,6 +97,7 @@ impl Header {
             names,
             shape: Shape { separator, line_end, columns, most_fields },
             is_padded: row.cells.iter().any(|cell| cell.trim_ascii().len() < cell.len()),
+            line_below_title: text[..row.start].iter().any(u8::is_ascii_alphanumeric).then(|| line_at(row.start)),
             end: row.end,
             line_at_end: line_at(row.end),
         })
@@ -105,8 +109,9 @@ fn header_and_next(text: &[u8], separator: u8) -> Option<(Row<'_>, Option<Row<'_
     let whole_lines = &text[..=text.iter().rposition(|byte| is_line_end(*byte))?];
     let mut rows = Vec::new();
     // The rows before a fault are enough to go by. If the fault is real, splitting the file reports it.
-    _ = scan(whole_lines, separator, &mut Vec::new(), |bounds, start| {
-        let row = Row { cells: fields(text, &bounds[start..]).collect(), end: bounds[bounds.len() - 1] as usize };
+    _ = scan(whole_lines, separator, &mut Vec::new(), |bounds, first| {
+        let (cells, end) = (fields(text, &bounds[first..]).collect(), bounds[bounds.len() - 1] as usize);
+        let row = Row { cells, start: bounds[first] as usize, end };
         if row.filled().next().is_some() {
             rows.push(row);
         }

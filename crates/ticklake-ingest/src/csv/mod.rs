@@ -56,8 +56,8 @@ pub(crate) fn open(file: &InputFile, compression: Compression, context: &Context
             (column.evidence, column.is_varied) = (evidence, is_varied(records.cells(place)));
         }
     }
-    let Header { shape: Shape { separator, .. }, is_padded, .. } = csv.header;
-    let text = TextFile { separator, is_padded, is_sampled: start.len() == SAMPLE_BYTES };
+    let Header { shape: Shape { separator, .. }, is_padded, line_below_title, .. } = csv.header;
+    let text = TextFile { separator, is_padded, line_below_title, is_sampled: start.len() == SAMPLE_BYTES };
     Ok(Contents { format: Box::new(csv), columns, text: Some(text) })
 }
 

@@ -6,7 +6,10 @@ use arrow_array::types::{Int8Type, Int32Type};
 use arrow_array::*;
 use arrow_ipc::writer::{FileWriter, StreamWriter};
 use parquet::arrow::ArrowWriter;
+use parquet::data_type::{Int96, Int96Type};
 use parquet::file::properties::WriterProperties;
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::parser::parse_message_type;
 use ticklake_core::{Batch, Column, Type};
 use ticklake_ingest::{IngestOptions, Input};
 
@@ -133,6 +136,22 @@ fn a_zone_applies_only_to_timestamps_that_have_none() {
     let got = read_memory(&ticks(zoned), &options).unwrap();
     assert_eq!(show(&got, "time"), "timestamp: 2024.01.02D19:30:00.000000001");
     assert_eq!(show(&got, "x"), "timestamp: 2024.01.02D14:30:00.000000001");
+}
+
+#[test]
+fn sparks_timestamps_keep_their_nanoseconds_and_never_wrap() {
+    let read_day = |julian_day: u32| {
+        let schema = parse_message_type("message ticks { required int96 time; }").unwrap();
+        let mut writer = SerializedFileWriter::new(Vec::new(), schema.into(), Arc::default()).unwrap();
+        let mut group = writer.next_row_group().unwrap();
+        let mut column = group.next_column().unwrap().unwrap();
+        column.typed::<Int96Type>().write_batch(&[Int96::from(vec![1, 0, julian_day])], None, None).unwrap();
+        column.close().and_then(|()| group.close()).unwrap();
+        let options = IngestOptions { id_value: Some("A".into()), ..IngestOptions::default() };
+        read_files(&[&writer.into_inner().unwrap()], None, &options)
+    };
+    assert_eq!(show(&read_day(2_451_545).unwrap(), "time"), "timestamp: 2000.01.01D00:00:00.000000001");
+    assert!(read_day(2_451_545 + 300 * 365).unwrap_err().contains("row 1, column \"time\": the time is outside"));
 }
 
 #[test]
