@@ -12,6 +12,7 @@ mod error;
 pub mod expr;
 pub mod order;
 pub mod plan;
+pub mod simd;
 mod source;
 pub mod time;
 mod types;

@@ -3,7 +3,7 @@
 //! Every key becomes an unsigned rank, and neighbouring keys are packed into one word while they fit. The words are then
 //! dealt into buckets, not compared: ids, buckets and times are dense enough for that to take a pass or two.
 
-use crate::{Column, Data, NULL};
+use crate::{Column, Data, NULL, simd};
 
 /// Up to this many rows, insertion beats another pass of dealing.
 const INSERTION_ROWS: usize = 24;
@@ -14,40 +14,66 @@ const MOST_BUCKET_BITS: u32 = 16;
 struct Ranks {
     words: Vec<u64>,
     bits: u32,
+    /// How many of those bits belong to keys after the first.
+    minor_bits: u32,
 }
 
 impl Ranks {
     fn of(column: &Column, descending: bool) -> Self {
-        let mut words: Vec<u64> = match column.data() {
-            Data::Ints(values) => values.iter().map(|&value| (value ^ NULL) as u64).collect(),
-            Data::Floats(values) => values.iter().map(|&value| float_rank(value)).collect(),
-            Data::Text(text) => text.sorted().codes().iter().map(|&code| u64::from(code) + 1).collect(),
-        };
-        // Null is 0. It is moved up to just below the least value, so that it does not stretch the range.
-        let (below, greatest) = words
-            .iter()
-            .fold((u64::MAX, 0), |(below, greatest), &word| (below.min(word.wrapping_sub(1)), greatest.max(word)));
-        let top = greatest.saturating_sub(below);
-        for word in &mut words {
-            let rank = word.saturating_sub(below);
-            *word = if descending { top - rank } else { rank };
+        match column.data() {
+            Data::Ints(values) => Self::spread(values, |value| (value ^ NULL) as u64, descending),
+            Data::Floats(values) => Self::spread(values, float_rank, descending),
+            Data::Text(text) => Self::spread(text.sorted().codes(), |code| u64::from(code) + 1, descending),
         }
-        Self { words, bits: u64::BITS - top.leading_zeros() }
+    }
+
+    /// `word` makes null 0. It is moved up to just below the least value, so that it does not stretch the range.
+    fn spread<T: Copy>(values: &[T], word: impl Fn(T) -> u64 + Copy, descending: bool) -> Self {
+        let (below, greatest) = simd::reduce(values, (u64::MAX, 0), move |(below, greatest), value| {
+            (below.min(word(value).wrapping_sub(1)), greatest.max(word(value)))
+        });
+        let bits = u64::BITS - greatest.saturating_sub(below).leading_zeros();
+        let flip = if descending { u64::MAX.unbounded_shr(u64::BITS - bits) } else { 0 };
+        Self { words: simd::map(values, move |value| word(value).saturating_sub(below) ^ flip), bits, minor_bits: 0 }
     }
 
     /// The keys' ranks in as few words as hold them, most significant first.
     fn packed<'a>(keys: impl Iterator<Item = (&'a Column, bool)>) -> Vec<Self> {
         let mut packed: Vec<Self> = Vec::new();
-        for ranks in keys.map(|(column, descending)| Self::of(column, descending)) {
+        for Self { words, bits, .. } in keys.map(|(column, descending)| Self::of(column, descending)) {
             match packed.last_mut() {
-                Some(last) if last.bits + ranks.bits < u64::BITS => {
-                    last.words.iter_mut().zip(&ranks.words).for_each(|(word, low)| *word = *word << ranks.bits | low);
-                    last.bits += ranks.bits;
+                Some(last) if last.bits + bits < u64::BITS => {
+                    last.words = simd::zip(&last.words, &words, move |major, minor| major << bits | minor);
+                    (last.bits, last.minor_bits) = (last.bits + bits, last.minor_bits + bits);
                 }
-                _ => packed.push(ranks),
+                _ => packed.push(Self { words, bits, minor_bits: 0 }),
             }
         }
         packed
+    }
+
+    /// The order of the rows, and their words in that order.
+    fn sort(self) -> (Vec<u32>, Vec<u64>) {
+        let Self { words, bits, minor_bits } = self;
+        let rows = 0..words.len() as u32;
+        if words.is_sorted() {
+            return (rows.collect(), words);
+        }
+        // The later keys are often in order already, as ids are within a bucket and times within an id.
+        for shift in [minor_bits, 0] {
+            if bits - shift <= MOST_BUCKET_BITS.min(words.len().ilog2() + 2) {
+                let mut order = vec![0; words.len()];
+                deal(rows.clone(), &mut order, 1 << (bits - shift), |&row| (words[row as usize] >> shift) as usize);
+                let sorted: Vec<u64> = order.iter().map(|&row| words[row as usize]).collect();
+                if sorted.is_sorted() {
+                    return (order, sorted);
+                }
+            }
+        }
+        let mut items: Vec<(u64, u32)> = words.into_iter().zip(rows).collect();
+        let mut scratch = vec![(0, 0); items.len()];
+        sort_items(&mut items, &mut scratch);
+        (items.iter().map(|item| item.1).collect(), items.iter().map(|item| item.0).collect())
     }
 }
 
@@ -61,7 +87,7 @@ fn float_rank(value: f64) -> u64 {
 
 /// The row numbers in the order of `keys`, each a column and whether it descends. Ties keep their order.
 pub fn sort_rows(keys: &[(&Column, bool)], rows: usize) -> Vec<u32> {
-    order_of(&Ranks::packed(keys.iter().copied()), rows)
+    order_of(Ranks::packed(keys.iter().copied()), rows).0
 }
 
 /// Rows gathered by equal keys.
@@ -77,12 +103,14 @@ impl Grouping {
     /// Groups `rows` rows by `keys`. With no keys they are one group, unless there are none.
     pub fn by(keys: &[&Column], rows: usize) -> Self {
         let ranks = Ranks::packed(keys.iter().map(|key| (*key, false)));
-        let order = order_of(&ranks, rows);
+        let minor_keys: Vec<Vec<u64>> = ranks.iter().skip(1).map(|key| key.words.clone()).collect();
+        let (order, words) = order_of(ranks, rows);
         let mut bounds = vec![0; rows + 1];
         let mut groups = usize::from(rows > 0);
-        for (place, pair) in order.windows(2).enumerate() {
-            bounds[groups] = place as u32 + 1;
-            groups += usize::from(ranks.iter().any(|key| key.words[pair[0] as usize] != key.words[pair[1] as usize]));
+        for place in 1..rows {
+            let differs = |key: &Vec<u64>| key[order[place - 1] as usize] != key[order[place] as usize];
+            bounds[groups] = place as u32;
+            groups += usize::from((words[place - 1] != words[place]) | minor_keys.iter().any(differs));
         }
         bounds[groups] = rows as u32;
         bounds.truncate(groups + 1);
@@ -123,34 +151,13 @@ impl Grouping {
     }
 }
 
-fn order_of(keys: &[Ranks], rows: usize) -> Vec<u32> {
-    let mut order: Option<Vec<u32>> = None;
-    for key in keys.iter().rev() {
-        order = Some(match order {
-            None => sort_words(&key.words, key.bits),
-            Some(order) => {
-                let words: Vec<u64> = order.iter().map(|&row| key.words[row as usize]).collect();
-                sort_words(&words, key.bits).iter().map(|&place| order[place as usize]).collect()
-            }
-        });
-    }
-    order.unwrap_or_else(|| (0..rows as u32).collect())
-}
-
-fn sort_words(words: &[u64], bits: u32) -> Vec<u32> {
-    let rows = 0..words.len() as u32;
-    if words.is_sorted() {
-        return rows.collect();
-    }
-    if bits <= words.len().ilog2() + 2 && bits <= MOST_BUCKET_BITS + 4 {
-        let mut order = vec![0; words.len()];
-        deal(rows, &mut order, 1 << bits, |&row| words[row as usize] as usize);
-        return order;
-    }
-    let mut items: Vec<(u64, u32)> = words.iter().copied().zip(rows).collect();
-    let mut scratch = vec![(0, 0); items.len()];
-    sort_items(&mut items, &mut scratch);
-    items.iter().map(|item| item.1).collect()
+/// The order of the rows, and the most significant words in that order.
+fn order_of(mut keys: Vec<Ranks>, rows: usize) -> (Vec<u32>, Vec<u64>) {
+    let Some(least_significant) = keys.pop() else { return ((0..rows as u32).collect(), vec![0; rows]) };
+    keys.into_iter().rfold(least_significant.sort(), |(order, _), key| {
+        let (places, words) = Ranks { words: order.iter().map(|&row| key.words[row as usize]).collect(), ..key }.sort();
+        (places.iter().map(|&place| order[place as usize]).collect(), words)
+    })
 }
 
 /// A counting sort. Returns where each bucket ends.

@@ -12,11 +12,11 @@
 mod aggregate;
 mod eval;
 mod group;
+mod lanes;
 mod operators;
 mod planner;
 mod ranges;
 mod scan;
-mod simd;
 mod stream;
 
 use std::sync::Arc;
@@ -26,7 +26,7 @@ use ticklake_core::plan::Plan;
 use ticklake_core::{Catalog, Context, Result};
 
 /// About how many rows one task works on: enough to outweigh its set-up, few enough to stay in cache.
-const MORSEL_ROWS: usize = 1 << 16;
+const MORSEL_ROWS: usize = 1 << 15;
 
 /// Starts a plan. Every type error is found here, and rows are read as the stream is consumed.
 ///

@@ -13,7 +13,7 @@ use arrow_buffer::{ArrowNativeType, ScalarBuffer};
 pub use dictionary::Dictionary;
 pub use text::{Text, TextBuilder};
 
-use crate::{Type, Value};
+use crate::{Type, Value, simd};
 
 /// The null of every type that is held as `i64`.
 pub const NULL: i64 = i64::MIN;
@@ -164,11 +164,10 @@ impl Column {
 
     /// Whether any row is null.
     pub fn has_nulls(&self) -> bool {
-        // Folding without an early exit vectorises.
         !self.null_free
             && match &self.data {
-                Data::Ints(values) => values.iter().fold(false, |found, value| found | (*value == NULL)),
-                Data::Floats(values) => values.iter().fold(false, |found, value| found | value.is_nan()),
+                Data::Ints(values) => simd::reduce(values, false, |found, value| found | (value == NULL)),
+                Data::Floats(values) => simd::reduce(values, false, |found, value| found | value.is_nan()),
                 Data::Text(text) => text.dictionary().has_null() && text.iter().any(str::is_empty),
             }
     }

@@ -114,6 +114,7 @@ fn of_aggregate(aggregate: Aggregate, types: &[Type]) -> Option<Signature> {
         (Avg | Med, &[x @ (Timestamp | Timespan)]) => signature(types, x),
         (Avg | Med, &[x]) if x.is_temporal() => signature([Long], Float),
         (Avg | Med, _) => signature([arithmetic(types)?], Float),
+        (Wsum | Wavg, &[weight, x]) if weight.is_whole() && is_amount(x) => signature([Long, Float], Float),
         (Var | Dev | Svar | Sdev | Wsum | Wavg | Cov | Scov | Cor, _) if types.iter().all(|ty| is_amount(*ty)) => {
             signature(vec![Float; types.len()], Float)
         }

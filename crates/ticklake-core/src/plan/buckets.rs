@@ -41,7 +41,7 @@ impl Grid {
         // Further out than this, every edge is beyond all timestamps.
         const FAR: i128 = 1_000_000;
         match self {
-            Self::Elapsed { origin, unit } => number.saturating_mul((*unit).into()).saturating_add((*origin).into()),
+            Self::Elapsed { origin, unit } => i128::from(*origin) + number.clamp(-1 << 64, 1 << 64) * i128::from(*unit),
             Self::Days { origin, zone } => {
                 zone.instant(i128::from(*origin) + number.clamp(-FAR, FAR) * i128::from(DAY))
             }

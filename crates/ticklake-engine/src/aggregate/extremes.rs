@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Simd, f64x8, i64x8};
-use ticklake_core::{Column, NULL, Result, Type};
+use ticklake_core::{Column, NULL, Result, Type, simd};
 
 use super::fold::Fold;
-use crate::simd;
+use crate::lanes;
 
 pub(super) struct FloatExtreme<const LEAST: bool>;
 
@@ -33,14 +33,14 @@ impl<const LEAST: bool> Fold for FloatExtreme<LEAST> {
     #[inline(always)]
     fn of_rows<S: Simd>(simd: S, values: &[f64], rows: Range<usize>) -> f64 {
         let lowest = f64x8::splat(simd, f64::NEG_INFINITY);
-        let greatest = simd::fold(
+        let greatest = lanes::fold(
             simd,
             rows.clone(),
             lowest,
             #[inline(always)]
             |greatest, chunk| {
                 let values = if LEAST { -chunk.floats(values) } else { chunk.floats(values) };
-                values.simd_gt(greatest).select(values, greatest)
+                greatest.max(values.is_nan().select(lowest, values))
             },
         );
         match greatest.reduce_max() {
@@ -77,7 +77,7 @@ impl<const LEAST: bool> Fold for IntExtreme<LEAST> {
 
     #[inline(always)]
     fn of_rows<S: Simd>(simd: S, values: &[i64], rows: Range<usize>) -> i64 {
-        let greatest = simd::fold(
+        let greatest = lanes::fold(
             simd,
             rows,
             i64x8::splat(simd, NULL),

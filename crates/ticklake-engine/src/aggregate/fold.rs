@@ -4,11 +4,10 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 use fearless_simd::{Level, Simd, dispatch};
-use ticklake_core::{Column, Result, Type};
+use ticklake_core::{Column, Result, Type, simd};
 
 use super::{Merge, Mergeable, Partition, States};
 use crate::ranges::Ranges;
-use crate::simd;
 
 /// An aggregate as a mergeable state.
 ///
@@ -16,7 +15,7 @@ use crate::simd;
 /// rows --of_row, of_rows--> states --merge--> states --finish--> values
 /// ```
 ///
-/// `merge` must be associative, up to rounding, with `EMPTY` as its identity. A null row's state is `EMPTY`.
+/// `merge` must be associative and commutative, up to rounding, with `EMPTY` as its identity. A null row's state is `EMPTY`.
 pub(super) trait Fold: Send + Sync + 'static {
     /// Whole 64-bit words, so that states can be held in a column.
     type State: Pod;
@@ -80,12 +79,17 @@ fn fold_partition<F: Fold, S: Simd>(simd: S, input: F::Input<'_>, partition: Par
             states
         }
         Partition::Slots { of_row, slots, used } => {
-            let mut states = vec![F::EMPTY; slots];
+            // Neighbouring rows often share a slot. Giving them copies of it lets the processor overlap their updates.
+            const COPIES: usize = 4;
+            let copies = if slots * COPIES * 8 <= of_row.len() { COPIES } else { 1 };
+            let mut states = vec![F::EMPTY; slots * copies];
             for (row, &slot) in of_row.iter().enumerate() {
-                let state = &mut states[slot as usize];
+                let state = &mut states[slot as usize * copies + (row & (copies - 1))];
                 *state = F::merge(*state, F::of_row(input, row));
             }
-            used.iter().map(|&slot| states[slot as usize]).collect()
+            let merged =
+                |&slot: &u32| states[slot as usize * copies..][..copies].iter().copied().fold(F::EMPTY, F::merge);
+            used.iter().map(merged).collect()
         }
     }
 }

@@ -8,10 +8,10 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, Simd, dispatch, i64x8};
-use ticklake_core::{Column, Data, NULL, Type};
+use ticklake_core::{Column, Data, NULL, Type, simd};
 
+use crate::lanes;
 use crate::ranges::Ranges;
-use crate::simd;
 
 /// Turns a float's bits into an integer that orders as the float does, and back.
 #[inline(always)]
@@ -52,7 +52,7 @@ fn all_middles<S: Simd>(simd: S, values: &[i64], ranges: Ranges) -> Vec<(i64, i6
 #[inline(always)]
 fn middles<S: Simd>(simd: S, values: &[i64], rows: Range<usize>) -> (i64, i64) {
     let (lowest, highest, zero) = (i64x8::splat(simd, NULL), i64x8::splat(simd, i64::MAX), i64x8::splat(simd, 0));
-    let (least, greatest, count) = simd::fold(
+    let (least, greatest, count) = lanes::fold(
         simd,
         rows.clone(),
         (highest, lowest, zero),
@@ -66,7 +66,7 @@ fn middles<S: Simd>(simd: S, values: &[i64], rows: Range<usize>) -> (i64, i64) {
     let (mut least, mut greatest, count) = (least.reduce_min(), greatest.reduce_max(), count.reduce_sum());
     while least < greatest {
         let pivot = least.wrapping_add((greatest.abs_diff(least) / 2) as i64);
-        let (under, over, above) = simd::fold(
+        let (under, over, above) = lanes::fold(
             simd,
             rows.clone(),
             (lowest, highest, zero),

@@ -9,10 +9,10 @@ use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
 use fearless_simd::{Simd, f64x8};
 use ticklake_core::expr::Aggregate;
-use ticklake_core::{Column, Result};
+use ticklake_core::{Column, Result, simd};
 
 use super::fold::Fold;
-use crate::simd;
+use crate::lanes;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -104,7 +104,7 @@ impl CoMoments {
         let Some(first) = rows.clone().find(|&row| !xs[row].is_nan() && !ys[row].is_nan()) else { return Self::NONE };
         let finite = |value: f64| if value.is_finite() { value } else { 0.0 };
         let (x0, y0, zero) = (finite(xs[first]), finite(ys[first]), f64x8::splat(simd, 0.0));
-        let (x_sum, y_sum, count) = simd::fold(
+        let (x_sum, y_sum, count) = lanes::fold(
             simd,
             rows.clone(),
             (zero, zero, zero),
@@ -117,7 +117,7 @@ impl CoMoments {
         );
         let count = count.reduce_sum();
         let (x_mean, y_mean) = (x_sum.reduce_sum() / count, y_sum.reduce_sum() / count);
-        let (xx, yy, xy) = simd::fold(
+        let (xx, yy, xy) = lanes::fold(
             simd,
             rows,
             (zero, zero, zero),

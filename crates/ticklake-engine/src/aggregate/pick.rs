@@ -1,10 +1,9 @@
 //! `first` and `last`. A state is a row's time and its value, of any type, null or not.
 
-use ticklake_core::{Column, NO_ROW, Result, Type};
+use ticklake_core::{Column, NO_ROW, Result, Type, simd};
 
 use super::fold::merge_cells;
 use super::{Merge, Mergeable, Partition, States};
-use crate::simd;
 
 pub(super) struct Pick<const LAST: bool>(pub(super) Type);
 

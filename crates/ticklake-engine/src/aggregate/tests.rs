@@ -51,7 +51,8 @@ fn sample(random: &mut Rng, aggregate: Aggregate) -> (Vec<f64>, Vec<f64>, Vec<Co
         (0..rows).map(|_| if random.f64() < nulls { f64::NAN } else { random.i32(-spread..=spread).into() }).collect()
     };
     let (xs, ys) = (values(), values());
-    let first = if matches!(aggregate, First | Last | Min | Max | Sum | Prd | Avg | Med) && random.bool() {
+    let first = if matches!(aggregate, First | Last | Min | Max | Sum | Prd | Avg | Med | Wsum | Wavg) && random.bool()
+    {
         Column::ints(Type::Long, xs.iter().map(|x| if x.is_nan() { NULL } else { *x as i64 }).collect::<Vec<_>>())
     } else {
         Column::floats(xs.clone())

@@ -1,14 +1,16 @@
 //! Counts, sums, products and means. Integers are totalled in 128 bits, so only a total that is itself too large overflows.
 
+use std::marker::PhantomData;
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
 use fearless_simd::{Simd, f64x8, i64x8};
-use ticklake_core::{Column, Error, NULL, Result, Type};
+use ticklake_core::expr::Aggregate;
+use ticklake_core::{Column, Error, NULL, Result, Type, simd};
 
 use super::fold::Fold;
-use crate::simd;
+use crate::lanes::{self, Chunk};
 
 /// An `i128` that may lie among 64-bit words.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -27,7 +29,7 @@ fn narrow(function: &str, ty: Type, totals: &[Wide]) -> Result<Column> {
 #[inline(always)]
 fn float_total<S: Simd>(simd: S, values: &[f64], rows: Range<usize>) -> (f64x8<S>, f64x8<S>) {
     let zero = f64x8::splat(simd, 0.0);
-    simd::fold(
+    lanes::fold(
         simd,
         rows,
         (zero, zero),
@@ -44,7 +46,7 @@ fn float_total<S: Simd>(simd: S, values: &[f64], rows: Range<usize>) -> (f64x8<S
 #[inline(always)]
 fn int_total<S: Simd>(simd: S, values: &[i64], rows: Range<usize>) -> Mean {
     let zero = i64x8::splat(simd, 0);
-    let (high, low, count) = simd::fold(
+    let (high, low, count) = lanes::fold(
         simd,
         rows,
         (zero, zero, zero),
@@ -247,23 +249,67 @@ impl Fold for FloatMean {
     }
 }
 
-/// `wavg`, or `wsum`.
-pub(super) struct Weighted {
-    pub(super) is_mean: bool,
+/// A type of weight. Sizes are whole, and converting them in the loop saves a pass.
+pub(super) trait Weight: Copy + Send + Sync + 'static {
+    fn of(column: &Column) -> &[Self];
+    fn float(self) -> f64;
+    fn floats<S: Simd>(chunk: Chunk<S>, weights: &[Self]) -> f64x8<S>;
 }
 
-impl Fold for Weighted {
+impl Weight for f64 {
+    fn of(column: &Column) -> &[f64] {
+        column.as_floats()
+    }
+
+    #[inline(always)]
+    fn float(self) -> f64 {
+        self
+    }
+
+    #[inline(always)]
+    fn floats<S: Simd>(chunk: Chunk<S>, weights: &[f64]) -> f64x8<S> {
+        chunk.floats(weights)
+    }
+}
+
+impl Weight for i64 {
+    fn of(column: &Column) -> &[i64] {
+        column.as_ints()
+    }
+
+    #[inline(always)]
+    fn float(self) -> f64 {
+        if self == NULL { f64::NAN } else { self as f64 }
+    }
+
+    #[inline(always)]
+    fn floats<S: Simd>(chunk: Chunk<S>, weights: &[i64]) -> f64x8<S> {
+        let weights = chunk.ints(weights);
+        weights.simd_eq(NULL).select(f64x8::splat(weights.simd, f64::NAN), weights.to_float())
+    }
+}
+
+/// `wavg`, or `wsum`.
+pub(super) struct Weighted<W>(Aggregate, PhantomData<W>);
+
+impl<W> Weighted<W> {
+    pub(super) fn new(aggregate: Aggregate) -> Self {
+        Self(aggregate, PhantomData)
+    }
+}
+
+impl<W: Weight> Fold for Weighted<W> {
     type State = Ratio;
-    type Input<'a> = (&'a [f64], &'a [f64]);
+    type Input<'a> = (&'a [W], &'a [f64]);
     const EMPTY: Ratio = Ratio::ZERO;
 
     fn input(arguments: &[Column]) -> Self::Input<'_> {
-        (arguments[0].as_floats(), arguments[1].as_floats())
+        (W::of(&arguments[0]), arguments[1].as_floats())
     }
 
     #[inline(always)]
     fn of_row((weights, values): Self::Input<'_>, row: usize) -> Ratio {
-        let (weight, value) = (weights[row], values[row]);
+        let (weight, value) = (weights[row].float(), values[row]);
         if weight.is_nan() | value.is_nan() { Ratio::ZERO } else { Ratio { total: weight * value, weight } }
     }
 
@@ -275,13 +321,13 @@ impl Fold for Weighted {
     #[inline(always)]
     fn of_rows<S: Simd>(simd: S, (weights, values): Self::Input<'_>, rows: Range<usize>) -> Ratio {
         let zero = f64x8::splat(simd, 0.0);
-        let (total, weight) = simd::fold(
+        let (total, weight) = lanes::fold(
             simd,
             rows,
             (zero, zero),
             #[inline(always)]
             |(total, weight), chunk| {
-                let (weights, values) = (chunk.floats(weights), chunk.floats(values));
+                let (weights, values) = (W::floats(chunk, weights), chunk.floats(values));
                 let null = weights.is_nan() | values.is_nan();
                 (null.select(total, total + weights * values), null.select(weight, weight + weights))
             },
@@ -290,7 +336,11 @@ impl Fold for Weighted {
     }
 
     fn finish(&self, ratios: &[Ratio]) -> Result<Column> {
-        Ok(if self.is_mean { Ratio::means(ratios) } else { Column::floats(simd::map(ratios, |ratio| ratio.total)) })
+        Ok(if self.0 == Aggregate::Wavg {
+            Ratio::means(ratios)
+        } else {
+            Column::floats(simd::map(ratios, |ratio| ratio.total))
+        })
     }
 }
 

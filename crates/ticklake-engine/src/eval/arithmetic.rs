@@ -1,11 +1,10 @@
 //! Arithmetic. A null gives null, an integer that overflows is an error, and no result is −0.
 
 use ticklake_core::expr::{Function, RowFunction};
-use ticklake_core::{Column, Data, Error, NULL, Result, Type};
+use ticklake_core::{Column, Data, Error, NULL, Result, Type, simd};
 
 use super::cast::whole;
 use super::row::{checked, overflow};
-use crate::simd;
 
 fn name(function: &RowFunction) -> &'static str {
     Function::Row(function.clone()).name()

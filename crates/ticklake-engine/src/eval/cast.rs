@@ -2,11 +2,10 @@
 
 use ticklake_core::expr::{Comparison, Part};
 use ticklake_core::time::{DAY, HOUR, MINUTE, SECOND, civil_from_days, day_of, days_from_months, months_from_days};
-use ticklake_core::{Column, Data, NULL, Result, Type, Value};
+use ticklake_core::{Column, Data, NULL, Result, Type, Value, simd};
 
 use super::compare::compare;
 use super::row::{checked, overflow};
-use crate::simd;
 
 /// Further than this from 1970, in days or months, the calendar's own arithmetic could overflow.
 const FARTHEST_DATE: i64 = 1 << 40;

@@ -1,10 +1,9 @@
 //! Chooses the kernel for a function of one row. An argument with one value is repeated.
 
 use ticklake_core::expr::{Comparison, RowFunction};
-use ticklake_core::{Column, Data, Dictionary, Error, NULL, Result, Text, Type};
+use ticklake_core::{Column, Data, Dictionary, Error, NULL, Result, Text, Type, simd};
 
 use super::{arithmetic, cast, compare, like};
-use crate::simd;
 
 /// Applies a function to arguments of the types that its signature takes. The result is of type `gives`.
 pub(super) fn apply(function: &RowFunction, arguments: &[Column], gives: Type) -> Result<Column> {

@@ -4,6 +4,7 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use ticklake_core::order::Grouping;
+use ticklake_core::time::clamped;
 use ticklake_core::{Column, NULL, Result, Type};
 
 use super::panes::Panes;
@@ -71,23 +72,27 @@ impl Grouper {
         for entries in Ranges::between(&series.bounds).iter() {
             series.order[entries].sort_by_key(|&entry| panes[entry as usize]);
         }
-        let panes: Vec<i128> = series.order.iter().map(|&entry| panes[entry as usize].into()).collect();
+        let panes: Vec<i64> = series.order.iter().map(|&entry| panes[entry as usize]).collect();
 
         let (per_bucket, per_window) = layout.per_bucket_and_window();
-        let last = layout.bucket_at(layout.buckets.period.end - 1);
+        let end = clamped(layout.bucket_at(layout.buckets.period.end - 1) + 1);
         // The buckets whose windows first take in each entry.
         let reached = |entries: Range<usize>| {
-            let mut next = i128::MIN;
+            let mut next = i64::MIN;
             panes[entries].iter().map(move |pane| {
-                let buckets =
-                    next.max(pane.div_euclid(per_bucket))..(pane + per_window).div_euclid(per_bucket).min(last + 1);
+                let buckets = next.max(pane.div_euclid(per_bucket))
+                    ..pane.saturating_add(per_window).div_euclid(per_bucket).min(end);
                 next = next.max(buckets.end);
                 buckets
             })
         };
         let each_series = Ranges::between(&series.bounds).iter();
         check_made_rows(
-            each_series.clone().flat_map(reached).map(|buckets| (buckets.end - buckets.start).max(0)).sum(),
+            each_series
+                .clone()
+                .flat_map(reached)
+                .map(|buckets| (i128::from(buckets.end) - i128::from(buckets.start)).max(0))
+                .sum(),
             "moving windows",
         )?;
 
@@ -95,11 +100,12 @@ impl Grouper {
         for entries in each_series {
             let (mut start, mut end) = (entries.start, entries.start);
             for bucket in reached(entries.clone()).flatten() {
-                let window_end = (bucket + 1) * per_bucket;
+                let window_end = (bucket + 1).saturating_mul(per_bucket);
                 end += panes[end..entries.end].iter().take_while(|&&pane| pane < window_end).count();
-                start += panes[start..end].iter().take_while(|&&pane| pane < window_end - per_window).count();
+                start +=
+                    panes[start..end].iter().take_while(|&&pane| pane < window_end.saturating_sub(per_window)).count();
                 ranges.push(start..end);
-                buckets.push(bucket as i64);
+                buckets.push(bucket);
                 examples.push(series.order[start]);
             }
         }

@@ -2,12 +2,18 @@
 
 use std::ops::Range;
 
-use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, Simd, dispatch, f64x8, i64x8, mask32x8, u32x8};
 use ticklake_core::plan::{Buckets, Grid};
 use ticklake_core::{Error, NULL, Result, time};
 
+use crate::lanes;
 use crate::ranges::Ranges;
-use crate::simd;
+
+/// With more rows than this in a pane, searching for its end beats looking at every time.
+const SEARCHED_ROWS: i64 = 512;
+/// Below this, about three days, a float holds a time exactly and has bits to spare for dividing it.
+const EXACT_NANOSECONDS: i64 = 1 << 48;
 
 pub(super) struct Panes {
     pub(super) buckets: Buckets,
@@ -62,16 +68,32 @@ impl Panes {
 
     #[inline(always)]
     fn cut_with<S: Simd>(&self, simd: S, times: &[i64], runs: Ranges) -> Cuts {
-        let mut cuts = Cuts { bounds: vec![0], panes: Vec::new(), runs: vec![0] };
+        let mut cuts = Cuts { bounds: Vec::new(), panes: Vec::new(), runs: vec![0] };
         for Range { mut start, end } in runs.iter() {
-            while start < end {
-                let (pane, edge) = self.locate(times[start]);
-                start = simd::advance(simd, times, start + 1..end, edge);
-                cuts.panes.push(pane);
-                cuts.bounds.push(start as u32);
+            let length = times[end - 1] - times[start];
+            match self
+                .even
+                .filter(|(_, width)| width.saturating_mul((end - start) as i64) / SEARCHED_ROWS <= length.max(*width))
+            {
+                Some((_, width))
+                    if length.max(width) < EXACT_NANOSECONDS
+                        && times[start].checked_abs().and_then(|time| time.checked_add(width)).is_some() =>
+                {
+                    let (pane, edge) = self.locate(times[start]);
+                    cuts.divide(simd, times, start..end, pane, edge - width..edge);
+                }
+                _ => {
+                    while start < end {
+                        let (pane, edge) = self.locate(times[start]);
+                        cuts.panes.push(pane);
+                        cuts.bounds.push(start as u32);
+                        start = lanes::advance(simd, times, start + 1..end, edge);
+                    }
+                }
             }
             cuts.runs.push(cuts.panes.len() as u32);
         }
+        cuts.bounds.push(times.len() as u32);
         cuts
     }
 
@@ -89,9 +111,9 @@ impl Panes {
     }
 
     /// The panes in a bucket, and in its window.
-    pub(super) fn per_bucket_and_window(&self) -> (i128, i128) {
+    pub(super) fn per_bucket_and_window(&self) -> (i64, i64) {
         let Buckets { size, window, .. } = self.buckets;
-        ((size / self.units).into(), (window.unwrap_or(size) / self.units).into())
+        (size / self.units, window.unwrap_or(size) / self.units)
     }
 
     /// The bucket whose own span holds a time.
@@ -123,4 +145,68 @@ pub(super) struct Cuts {
     pub(super) panes: Vec<i64>,
     /// The bounds of the runs among the ranges.
     pub(super) runs: Vec<u32>,
+}
+
+impl Cuts {
+    /// Adds the ranges of a run by dividing every time, with no branch. The run begins in `pane`, which lasts for `span`.
+    #[inline(always)]
+    fn divide<S: Simd>(&mut self, simd: S, times: &[i64], run: Range<usize>, pane: i64, span: Range<i64>) {
+        /// As the exponent of a float, this makes its lowest bits a whole number: a conversion that every processor has.
+        const WHOLE: f64 = (1_u64 << 52) as f64;
+        let per_nanosecond = 1.0 / (span.end - span.start) as f64;
+        let found = self.bounds.len();
+        let most = run.len().min(((times[run.end - 1] - span.start) as f64 * per_nanosecond) as usize + 2);
+        self.bounds.resize(found + most + 8, 0);
+        self.panes.resize(found + most + 8, 0);
+        let (mut found, mut previous) = (found, i64x8::splat(simd, NULL));
+        for start in run.clone().step_by(8) {
+            let times = lanes::Chunk::at(simd, start..run.end).ints(times);
+            let elapsed = ((times - span.start) | WHOLE.to_bits() as i64).bitcast::<f64x8<S>>() - (WHOLE - 0.5);
+            let panes =
+                ((elapsed * per_nanosecond).floor() + WHOLE).bitcast::<i64x8<S>>() - WHOLE.to_bits() as i64 + pane;
+            let is_new = panes.simd_ne(previous.slide::<7>(panes)) & times.simd_ne(NULL);
+            let rows = u32x8::from_fn(simd, |lane| lane as u32) + start as u32;
+            panes.compress(is_new).store_slice(&mut self.panes[found..found + 8]);
+            rows.compress(mask32x8::from_bitmask(simd, is_new.to_bitmask()))
+                .store_slice(&mut self.bounds[found..found + 8]);
+            (found, previous) = (found + is_new.to_bitmask().count_ones() as usize, panes);
+        }
+        self.bounds.truncate(found);
+        self.panes.truncate(found);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ticklake_core::plan::Period;
+
+    use super::*;
+
+    #[test]
+    fn runs_are_cut_where_division_says() {
+        let mut random = fastrand::Rng::with_seed(6);
+        for _ in 0..500 {
+            let (origin, unit) = (random.i64(-1 << 60..1 << 60), random.i64(1..2 << random.clone().u32(0..50)));
+            let (mut times, mut bounds) = (Vec::new(), vec![0]);
+            for _ in 0..3 {
+                let panes = 1 << random.u32(0..8);
+                let near_an_edge =
+                    |_| origin + random.i64(-panes..panes) * unit + [-1, 0, unit / 2][random.usize(0..3)];
+                let mut run: Vec<i64> =
+                    (0..1 << fastrand::Rng::with_seed(unit as u64).u32(0..12)).map(near_an_edge).collect();
+                run.sort_unstable();
+                times.extend(run);
+                bounds.push(times.len() as u32);
+            }
+            let grid = Grid::Elapsed { origin, unit };
+            let buckets =
+                Buckets { column: String::new(), grid, size: 1, period: Period::ALL, window: None, rack: None };
+            let cuts = Panes::new(&buckets).unwrap().cut(&times, Ranges::between(&bounds));
+
+            let want: Vec<i64> = times.iter().map(|time| (time - origin).div_euclid(unit)).collect();
+            let is_start = |&row: &u32| bounds.contains(&row) || want[row as usize] != want[row as usize - 1];
+            assert_eq!(cuts.bounds, (0..=times.len() as u32).filter(is_start).collect::<Vec<_>>());
+            assert_eq!(Ranges::between(&cuts.bounds).repeat(|range| cuts.panes[range]), want);
+        }
+    }
 }

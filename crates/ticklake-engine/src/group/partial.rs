@@ -4,14 +4,14 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use ticklake_core::order::Grouping;
-use ticklake_core::{Batch, Column, Data, Dictionary, NO_ROW, Result, Text, Type};
+use ticklake_core::{Batch, Column, Data, Dictionary, NO_ROW, Result, Text, Type, simd};
 
 use super::Grouper;
 use super::panes::Cuts;
 use crate::aggregate::{Partition, States};
+use crate::eval;
 use crate::ranges::Ranges;
 use crate::scan::Runs;
-use crate::{eval, simd};
 
 /// Entries, each with a pane and keys. Several entries may belong to one group.
 pub(super) struct Partial {

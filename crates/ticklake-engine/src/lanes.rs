@@ -1,55 +1,14 @@
-//! Loops that are compiled for each instruction set and chosen at run time.
+//! Explicit vectors, for the loops that a compiler cannot vectorise by itself.
 //!
 //! Vectors always have eight lanes, whatever the processor's width, so floats are added in the same order everywhere.
 
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, Simd, dispatch, f64x8, i64x8, mask64x8};
+use fearless_simd::{Simd, f64x8, i64x8, mask64x8};
 use ticklake_core::NULL;
 
 const LANES: usize = 8;
-
-/// Collects an iterator in a loop that is inlined, and so compiled for the caller's instruction set.
-#[inline(always)]
-pub(crate) fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Vec<T> {
-    let mut out = Vec::with_capacity(items.len());
-    let mut written = 0;
-    for (slot, item) in out.spare_capacity_mut().iter_mut().zip(items) {
-        slot.write(item);
-        written += 1;
-    }
-    // SAFETY: the first `written` slots were written just above.
-    unsafe { out.set_len(written) };
-    out
-}
-
-/// Applies a function to each value.
-pub(crate) fn map<A: Copy, T>(values: &[A], function: impl Fn(A) -> T + Copy) -> Vec<T> {
-    dispatch!(Level::new(), _ => collect(values.iter().map(move |&value| function(value))))
-}
-
-/// Applies a function to each pair of values. A side that has one value is repeated.
-pub(crate) fn zip<A: Copy, B: Copy, T>(left: &[A], right: &[B], function: impl Fn(A, B) -> T + Copy) -> Vec<T> {
-    match (left, right) {
-        (_, &[b]) => map(left, move |a| function(a, b)),
-        (&[a], _) => map(right, move |b| function(a, b)),
-        _ => dispatch!(Level::new(), _ => collect(left.iter().zip(right).map(move |(&a, &b)| function(a, b)))),
-    }
-}
-
-/// The least and the greatest value.
-pub(crate) fn extremes<T: Copy + Ord>(values: &[T]) -> Option<(T, T)> {
-    #[inline(always)]
-    fn extremes<T: Copy + Ord>(values: &[T]) -> Option<(T, T)> {
-        let (mut least, mut greatest) = (*values.first()?, *values.first()?);
-        for &value in values {
-            (least, greatest) = (least.min(value), greatest.max(value));
-        }
-        Some((least, greatest))
-    }
-    dispatch!(Level::new(), _ => extremes(values))
-}
 
 /// Up to eight neighbouring rows. Lanes past the last row read as null, which every aggregate already skips.
 #[derive(Clone, Copy)]
@@ -60,6 +19,12 @@ pub(crate) struct Chunk<S> {
 }
 
 impl<S: Simd> Chunk<S> {
+    /// The first eight of some rows.
+    #[inline(always)]
+    pub(crate) fn at(simd: S, rows: Range<usize>) -> Self {
+        Self { simd, start: rows.start, rows: rows.len().min(LANES) }
+    }
+
     #[inline(always)]
     pub(crate) fn floats(self, values: &[f64]) -> f64x8<S> {
         self.load(values, f64::NAN)
@@ -123,6 +88,8 @@ pub(crate) fn advance<S: Simd>(simd: S, times: &[i64], rows: Range<usize>, edge:
 
 #[cfg(test)]
 mod tests {
+    use fearless_simd::{Level, dispatch};
+
     use super::*;
 
     #[test]
