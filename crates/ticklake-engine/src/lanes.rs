@@ -5,10 +5,21 @@
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Simd, f64x8, i64x8, mask64x8};
+use fearless_simd::{Level, Simd, dispatch, f64x8, i64x8, mask32x8, mask64x8, u32x8};
 use ticklake_core::NULL;
 
 const LANES: usize = 8;
+/// How far ahead of a loop memory is requested. The processor's own prefetching stops at every page.
+const PREFETCHED_ROWS: usize = 256;
+
+#[inline(always)]
+pub(crate) fn prefetch<T>(_address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing and never faults, and every x86-64 has it.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
+    }
+}
 
 /// Up to eight neighbouring rows. Lanes past the last row read as null, which every aggregate already skips.
 #[derive(Clone, Copy)]
@@ -40,6 +51,7 @@ impl<S: Simd> Chunk<S> {
     where
         mask64x8<S>: Select<V>,
     {
+        prefetch(values.as_ptr().wrapping_add(self.start + PREFETCHED_ROWS));
         let mut padded = V::splat(self.simd, null);
         match values.get(self.start..self.start + LANES) {
             Some(lanes) if self.rows == LANES => V::from_slice(self.simd, lanes),
@@ -66,6 +78,29 @@ pub(crate) fn fold<S: Simd, T>(simd: S, rows: Range<usize>, mut state: T, step: 
     step(state, Chunk { simd, start, rows: rows.end - start })
 }
 
+/// The rows where a boolean is true.
+pub(crate) fn true_rows(condition: &[i64]) -> Vec<u32> {
+    #[inline(always)]
+    fn true_rows<S: Simd>(simd: S, condition: &[i64]) -> Vec<u32> {
+        let (mut rows, mut found) = (vec![0; condition.len() + LANES], 0);
+        for start in (0..condition.len()).step_by(LANES) {
+            let is_true = Chunk::at(simd, start..condition.len()).ints(condition).simd_eq(1);
+            found += write_rows(simd, start, is_true, &mut rows[found..]);
+        }
+        rows.truncate(found);
+        rows
+    }
+    dispatch!(Level::new(), simd => true_rows(simd, condition))
+}
+
+/// Writes the numbers of the marked rows among the eight from `start`, and says how many. `out` has room for all eight.
+#[inline(always)]
+pub(crate) fn write_rows<S: Simd>(simd: S, start: usize, marks: mask64x8<S>, out: &mut [u32]) -> usize {
+    let rows = u32x8::from_fn(simd, |lane| lane as u32) + start as u32;
+    rows.compress(mask32x8::from_bitmask(simd, marks.to_bitmask())).store_slice(&mut out[..LANES]);
+    marks.to_bitmask().count_ones() as usize
+}
+
 /// The first of `rows` whose time is at or after `edge`, given that the times ascend. Quickest when it is near.
 #[inline(always)]
 pub(crate) fn advance<S: Simd>(simd: S, times: &[i64], rows: Range<usize>, edge: i64) -> usize {
@@ -88,8 +123,6 @@ pub(crate) fn advance<S: Simd>(simd: S, times: &[i64], rows: Range<usize>, edge:
 
 #[cfg(test)]
 mod tests {
-    use fearless_simd::{Level, dispatch};
-
     use super::*;
 
     #[test]

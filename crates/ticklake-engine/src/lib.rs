@@ -26,7 +26,7 @@ use ticklake_core::plan::Plan;
 use ticklake_core::{Catalog, Context, Result};
 
 /// About how many rows one task works on: enough to outweigh its set-up, few enough to stay in cache.
-const MORSEL_ROWS: usize = 1 << 15;
+const MORSEL_ROWS: usize = 1 << 16;
 
 /// Starts a plan. Every type error is found here, and rows are read as the stream is consumed.
 ///

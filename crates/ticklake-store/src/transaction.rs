@@ -13,7 +13,7 @@ use crate::segment::write_segment;
 use crate::{Loaded, Store};
 
 /// The most that is held before it is written. Sorting and writing it takes as much again.
-const MOST_BUFFERED_BYTES: usize = 1 << 30;
+const MOST_BUFFERED_BYTES: usize = 384 << 20;
 
 /// What becomes of the rows that a table already has on the dates that are written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -6,7 +6,7 @@ use bytemuck::Pod;
 use fearless_simd::{Level, Simd, dispatch};
 use ticklake_core::{Column, Result, Type, simd};
 
-use super::{Merge, Mergeable, Partition, States};
+use super::{Cell, Merge, Mergeable, Partition, States};
 use crate::ranges::Ranges;
 
 /// An aggregate as a mergeable state.
@@ -51,7 +51,7 @@ impl<F: Fold> Mergeable for Folding<F> {
 
     fn merge(&self, states: &[&States], merge: Merge) -> States {
         let states: Vec<&[F::State]> = states.iter().map(|states| from_column(states)).collect();
-        to_column(merge_cells(merge, |list, place| states[list][place], F::EMPTY, F::merge))
+        to_column(merge_cells(merge, |(list, place)| states[list as usize][place as usize], F::EMPTY, F::merge))
     }
 
     fn finish(&self, states: States) -> Result<Column> {
@@ -84,7 +84,7 @@ fn fold_partition<F: Fold, S: Simd>(simd: S, input: F::Input<'_>, partition: Par
             let copies = if slots * COPIES * 8 <= of_row.len() { COPIES } else { 1 };
             let mut states = vec![F::EMPTY; slots * copies];
             for (row, &slot) in of_row.iter().enumerate() {
-                let state = &mut states[slot as usize * copies + (row & (copies - 1))];
+                let state = &mut states[(slot as usize) << copies.ilog2() | (row & (copies - 1))];
                 *state = F::merge(*state, F::of_row(input, row));
             }
             let merged =
@@ -97,15 +97,19 @@ fn fold_partition<F: Fold, S: Simd>(simd: S, input: F::Input<'_>, partition: Par
 /// Merges the states that `state` finds for each cell.
 pub(super) fn merge_cells<T: Copy>(
     merge: Merge,
-    state: impl Fn(usize, usize) -> T,
+    state: impl Fn(Cell) -> T,
     empty: T,
     combine: impl Fn(T, T) -> T,
 ) -> Vec<T> {
-    let state = |&(list, place): &(u32, u32)| state(list as usize, place as usize);
-    match merge.ranges {
-        None => merge.cells.iter().map(state).collect(),
-        Some(ranges) if ranges.overlap() => slide(ranges, |cell| state(&merge.cells[cell]), empty, combine),
-        Some(ranges) => ranges.iter().map(|cells| merge.cells[cells].iter().map(state).fold(empty, &combine)).collect(),
+    match merge {
+        Merge::Groups { firsts, rest } => {
+            let mut merged: Vec<T> = firsts.iter().map(|&cell| state(cell)).collect();
+            for &(group, cell) in rest {
+                merged[group as usize] = combine(merged[group as usize], state(cell));
+            }
+            merged
+        }
+        Merge::Windows { cells, windows } => slide(windows, |place| state(cells[place]), empty, combine),
     }
 }
 

@@ -32,12 +32,16 @@ pub(crate) enum Partition<'a> {
     Slots { of_row: &'a [u32], slots: usize, used: &'a [u32] },
 }
 
-/// Which states make up each merged state: `ranges` of `cells`, each of which is a list of states and a place in it.
+/// A list of states, and a place in it.
+pub(crate) type Cell = (u32, u32);
+
+/// Which states make up each merged state.
 #[derive(Clone, Copy)]
-pub(crate) struct Merge<'a> {
-    pub(crate) cells: &'a [(u32, u32)],
-    /// Absent if each cell stands alone.
-    pub(crate) ranges: Option<Ranges<'a>>,
+pub(crate) enum Merge<'a> {
+    /// Each group's first cell, and the further cells of the few groups that morsels split, each after its group's number.
+    Groups { firsts: &'a [Cell], rest: &'a [(u32, Cell)] },
+    /// Ranges of cells, none of them empty.
+    Windows { cells: &'a [Cell], windows: Ranges<'a> },
 }
 
 /// An aggregate whose groups may be split and merged.

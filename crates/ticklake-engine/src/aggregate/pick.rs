@@ -3,7 +3,7 @@
 use ticklake_core::{Column, NO_ROW, Result, Type, simd};
 
 use super::fold::merge_cells;
-use super::{Merge, Mergeable, Partition, States};
+use super::{Cell, Merge, Mergeable, Partition, States};
 
 pub(super) struct Pick<const LAST: bool>(pub(super) Type);
 
@@ -40,21 +40,19 @@ impl<const LAST: bool> Mergeable for Pick<LAST> {
     fn merge(&self, states: &[&States], merge: Merge) -> States {
         let column = |place: usize| states.iter().filter_map(|states| states.get(place)).collect::<Vec<_>>();
         let (values, times) = (column(0), column(1));
-        let picked;
-        let cells = if merge.ranges.is_some() {
-            let times: Vec<&[i64]> = times.iter().map(|times| &times.as_ints()[..]).collect();
-            let state = |list: usize, place: usize| {
-                Some((times.get(list).map_or(0, |times| times[place]), (list as u32, place as u32)))
-            };
-            let best = merge_cells(merge, state, None, |held, later| match (held, later) {
-                (Some((held_time, _)), Some((time, _))) if !Self::displaces(time, held_time) => held,
-                _ => later.or(held),
-            });
-            picked = best.into_iter().flatten().map(|(_, cell)| cell).collect::<Vec<_>>();
-            &picked
-        } else {
-            merge.cells
-        };
+        let lists: Vec<&[i64]> = times.iter().map(|times| &times.as_ints()[..]).collect();
+        let time = |(list, place): Cell| lists.get(list as usize).map_or(0, |times| times[place as usize]);
+        const NONE: Cell = (NO_ROW, NO_ROW);
+        let cells = &merge_cells(
+            merge,
+            |cell| cell,
+            NONE,
+            |held, later| match (held, later) {
+                (NONE, _) => later,
+                _ if later != NONE && Self::displaces(time(later), time(held)) => later,
+                _ => held,
+            },
+        );
         let times = (!times.is_empty()).then(|| Column::gather(Type::Timestamp, &times, cells));
         std::iter::once(Column::gather(self.0, &values, cells)).chain(times).collect()
     }

@@ -5,7 +5,7 @@ use ticklake_core::expr::Aggregate::{self, *};
 use ticklake_core::{Column, Data, NULL, Type};
 
 use super::{Merge, Partition, mergeable, over};
-use crate::ranges::{Ranges, Windows};
+use crate::ranges::Windows;
 
 const ALL: [Aggregate; 18] =
     [Count, First, Last, Min, Max, Sum, Prd, Avg, Med, Var, Dev, Svar, Sdev, Wsum, Wavg, Cov, Scov, Cor];
@@ -103,9 +103,8 @@ fn scattered_rows_merge_to_the_whole() {
         let times: Vec<i64> = (0..xs.len() as i64).collect();
         let states =
             folded.states(&arguments, Some(&times), Partition::Slots { of_row: &of_row, slots: 5, used: &used });
-        let cells: Vec<(u32, u32)> = (0..used.len() as u32).map(|place| (0, place)).collect();
-        let bounds = [0, cells.len() as u32];
-        let merged = folded.merge(&[&states], Merge { cells: &cells, ranges: Some(Ranges::between(&bounds)) });
+        let rest: Vec<_> = (1..used.len() as u32).map(|place| (0, (0, place))).collect();
+        let merged = folded.merge(&[&states], Merge::Groups { firsts: &[(0, 0)], rest: &rest });
         assert_close(aggregate, &folded.finish(merged).unwrap(), [naive(aggregate, &xs, &ys)].into_iter());
     }
 }

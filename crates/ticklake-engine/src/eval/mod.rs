@@ -12,6 +12,7 @@ use ticklake_core::order::Grouping;
 use ticklake_core::{Batch, Column, Result, Value};
 
 use crate::aggregate;
+use crate::lanes::true_rows;
 use crate::ranges::{Ranges, bounds_after};
 
 /// A value for each row of a batch that is all one group.
@@ -21,19 +22,7 @@ pub(crate) fn per_row(expr: &Typed, batch: &Batch) -> Result<Column> {
 
 /// The rows of a batch where a condition is true.
 pub(crate) fn matching(condition: &Typed, batch: &Batch) -> Result<Vec<u32>> {
-    Ok(true_rows(&per_row(condition, batch)?))
-}
-
-/// The rows where a boolean is true.
-pub(crate) fn true_rows(condition: &Column) -> Vec<u32> {
-    let (mut rows, mut count) = (vec![0; condition.len()], 0);
-    for (row, &value) in (0..).zip(condition.as_ints().iter()) {
-        // Writing every row and counting only the true ones avoids a branch that no predictor can learn.
-        rows[count] = row;
-        count += usize::from(value == 1);
-    }
-    rows.truncate(count);
-    rows
+    Ok(true_rows(per_row(condition, batch)?.as_ints()))
 }
 
 /// The columns that some expressions read, each once.

@@ -5,43 +5,31 @@ use std::sync::Arc;
 
 use ticklake_core::order::Grouping;
 use ticklake_core::time::clamped;
-use ticklake_core::{Column, NULL, Result, Type};
+use ticklake_core::{Column, NULL, Result, Type, simd};
 
 use super::panes::Panes;
 use super::partial::Partial;
 use super::{Grouper, check_made_rows};
-use crate::aggregate::Merge;
+use crate::aggregate::Cell;
+use crate::lanes::true_rows;
 use crate::ranges::{Ranges, Windows};
 
 /// Groups in order, each a range of entries.
 pub(super) struct Groups {
     pub(super) partials: Vec<Arc<Partial>>,
     /// The entries, each a partial and a place in it.
-    pub(super) cells: Vec<(u32, u32)>,
+    pub(super) cells: Vec<Cell>,
     /// Each group's range of `cells`.
     pub(super) ranges: Windows,
-    /// Whether each group is one entry, as it is wherever morsels have not split one.
-    is_one_each: bool,
     /// Each group's bucket, or pane if it is not finished yet.
     pub(super) buckets: Vec<i64>,
     pub(super) keys: Vec<Column>,
 }
 
-impl Groups {
-    /// How to merge the states of some of the groups.
-    pub(super) fn merge(&self, groups: Range<usize>) -> Merge<'_> {
-        if self.is_one_each {
-            return Merge { cells: &self.cells[groups], ranges: None };
-        }
-        let ranges = Ranges { starts: &self.ranges.starts[groups.clone()], ends: &self.ranges.ends[groups] };
-        Merge { cells: &self.cells, ranges: Some(ranges) }
-    }
-}
-
 /// The entries in a range of panes, in the order of their morsels.
 struct Entries {
     partials: Vec<Arc<Partial>>,
-    cells: Vec<(u32, u32)>,
+    cells: Vec<Cell>,
     panes: Column,
     keys: Vec<Column>,
 }
@@ -55,7 +43,6 @@ impl Grouper {
         let panes = panes.as_ints();
         Groups {
             partials,
-            is_one_each: firsts.len() == cells.len(),
             cells: grouping.order.iter().map(|&entry| cells[entry as usize]).collect(),
             ranges: Windows { starts: ranges.starts.to_vec(), ends: ranges.ends.to_vec() },
             buckets: firsts.iter().map(|&entry| panes[entry as usize]).collect(),
@@ -110,26 +97,18 @@ impl Grouper {
             }
         }
         let cells = series.order.iter().map(|&entry| cells[entry as usize]).collect();
-        Ok(Groups {
-            partials,
-            cells,
-            ranges,
-            is_one_each: false,
-            buckets,
-            keys: keys.iter().map(|key| key.take(&examples)).collect(),
-        })
+        Ok(Groups { partials, cells, ranges, buckets, keys: keys.iter().map(|key| key.take(&examples)).collect() })
     }
 
     fn entries(&self, partials: &[Arc<Partial>], among: &RangeInclusive<i64>) -> Entries {
         let meets =
             |partial: &&Arc<Partial>| partial.extent.start() <= among.end() && among.start() <= partial.extent.end();
         let partials: Vec<Arc<Partial>> = partials.iter().filter(meets).cloned().collect();
-        let (mut cells, mut panes) = (Vec::new(), Vec::new());
+        let (mut cells, mut panes, first, last) = (Vec::new(), Vec::new(), *among.start(), *among.end());
         for (list, partial) in (0..).zip(&partials) {
-            for (place, &pane) in (0..).zip(&partial.panes).filter(|(_, pane)| among.contains(pane)) {
-                cells.push((list, place));
-                panes.push(pane);
-            }
+            let places = true_rows(&simd::map(&partial.panes, move |pane| i64::from((first..=last).contains(&pane))));
+            cells.extend(places.iter().map(|&place| (list, place)));
+            panes.extend(places.iter().map(|&place| partial.panes[place as usize]));
         }
         let key = |(place, key): (usize, &ticklake_core::expr::Typed)| {
             Column::gather(key.ty, &partials.iter().map(|partial| &partial.keys[place]).collect::<Vec<_>>(), &cells)

@@ -11,7 +11,7 @@ use super::arrange::Groups;
 use super::outputs::Folded;
 use super::partial::{Body, Partial};
 use crate::MORSEL_ROWS;
-use crate::aggregate::States;
+use crate::aggregate::{Merge, States};
 use crate::eval::Scope;
 use crate::ranges::{Ranges, chunks_of_weight};
 use crate::stream::Task;
@@ -19,12 +19,23 @@ use crate::stream::Task;
 impl Groups {
     /// Each aggregate's merged states for some of the groups.
     pub(super) fn states(&self, folded: &Folded, groups: Range<usize>) -> Vec<States> {
+        let ranges = Ranges { starts: &self.ranges.starts[groups.clone()], ends: &self.ranges.ends[groups] };
+        let (mut firsts, mut rest) = (Vec::new(), Vec::new());
+        let merge = if ranges.overlap() {
+            Merge::Windows { cells: &self.cells, windows: ranges }
+        } else {
+            firsts.extend(ranges.starts.iter().map(|&start| self.cells[start as usize]));
+            for (group, cells) in (0..).zip(ranges.iter()).filter(|(_, cells)| cells.len() > 1) {
+                rest.extend(self.cells[cells][1..].iter().map(|&cell| (group, cell)));
+            }
+            Merge::Groups { firsts: &firsts, rest: &rest }
+        };
         let merged = folded.aggregates.iter().enumerate().map(|(place, (aggregate, _))| {
             let states = self.partials.iter().filter_map(|partial| match &partial.body {
                 Body::States(states) => Some(&states[place]),
                 Body::Rows(..) => None,
             });
-            aggregate.merge(&states.collect::<Vec<_>>(), self.merge(groups.clone()))
+            aggregate.merge(&states.collect::<Vec<_>>(), merge)
         });
         merged.collect()
     }

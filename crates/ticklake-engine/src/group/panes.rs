@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, Simd, dispatch, f64x8, i64x8, mask32x8, u32x8};
+use fearless_simd::{Level, Simd, dispatch, f64x8, i64x8};
 use ticklake_core::plan::{Buckets, Grid};
 use ticklake_core::{Error, NULL, Result, time};
 
@@ -165,11 +165,9 @@ impl Cuts {
             let panes =
                 ((elapsed * per_nanosecond).floor() + WHOLE).bitcast::<i64x8<S>>() - WHOLE.to_bits() as i64 + pane;
             let is_new = panes.simd_ne(previous.slide::<7>(panes)) & times.simd_ne(NULL);
-            let rows = u32x8::from_fn(simd, |lane| lane as u32) + start as u32;
             panes.compress(is_new).store_slice(&mut self.panes[found..found + 8]);
-            rows.compress(mask32x8::from_bitmask(simd, is_new.to_bitmask()))
-                .store_slice(&mut self.bounds[found..found + 8]);
-            (found, previous) = (found + is_new.to_bitmask().count_ones() as usize, panes);
+            found += lanes::write_rows(simd, start, is_new, &mut self.bounds[found..]);
+            previous = panes;
         }
         self.bounds.truncate(found);
         self.panes.truncate(found);

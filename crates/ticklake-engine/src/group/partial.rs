@@ -143,7 +143,9 @@ fn dense_slots(panes: &RowPanes, keys: &[Column]) -> Option<(Vec<u32>, usize)> {
         (of_row, count) = match key.data() {
             Data::Text(text) => {
                 let codes = text.sorted().codes().clone();
-                let (least, count) = spread(&codes).filter(fits)?;
+                let entries = Some((0, text.dictionary().len())).filter(|_| text.dictionary().is_sorted());
+                let (least, count) =
+                    entries.filter(|(_, count)| *count <= 64).filter(fits).or_else(|| spread(&codes).filter(fits))?;
                 (simd::zip(&of_row, &codes, move |slot, code| slot * count as u32 + (code - least as u32)), count)
             }
             Data::Ints(values) => {
