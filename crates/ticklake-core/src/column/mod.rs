@@ -67,7 +67,7 @@ impl Column {
             Value::Null => Self::nulls(value.ty(), rows),
             Value::Int(ty, value) => Self::ints(*ty, vec![*value; rows]),
             Value::Float(value) => Self::floats(vec![*value; rows]),
-            Value::Text(text) => Self::text(Type::Symbol, Text::new(vec![0; rows], Dictionary::sorted([text]))),
+            Value::Text(text) => Self::text(Type::Symbol, Text::repeat(0, rows, Dictionary::sorted([text]))),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Text columns: a code for each row, and a dictionary.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use arrow_array::LargeStringArray;
 use arrow_buffer::ScalarBuffer;
@@ -27,6 +27,15 @@ impl Text {
     /// Text with an entry for each row.
     pub fn plain<S: AsRef<str>>(values: impl IntoIterator<Item = S>) -> Self {
         Self::entries_of(Dictionary::new(LargeStringArray::from_iter_values(values.into_iter().collect::<Vec<_>>())))
+    }
+
+    /// One entry of a dictionary, `rows` times. The first entry, which a query of one id has in every row, costs nothing.
+    pub fn repeat(code: u32, rows: usize, dictionary: Arc<Dictionary>) -> Self {
+        static ZEROS: LazyLock<ScalarBuffer<u32>> = LazyLock::new(|| vec![0; 1 << 17].into());
+        Self::new(
+            if code == 0 && rows <= ZEROS.len() { ZEROS.slice(0, rows) } else { vec![code; rows].into() },
+            dictionary,
+        )
     }
 
     /// A row for each entry of a dictionary.

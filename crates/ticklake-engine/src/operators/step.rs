@@ -53,6 +53,11 @@ impl Step {
         }
     }
 
+    /// Whether the step only picks and renames columns.
+    pub(crate) fn is_free(&self) -> bool {
+        matches!(self, Self::Project(_, exprs) if exprs.iter().all(|expr| matches!(expr.node, Node::Column(_))))
+    }
+
     /// Readies the step to give the `wanted` columns of ticks in some periods. Returns the columns that it then needs.
     pub(crate) fn prepare(&mut self, wanted: &Wanted, periods: &[Period]) -> Result<Wanted> {
         Ok(match self {

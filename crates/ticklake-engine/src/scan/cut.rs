@@ -8,6 +8,7 @@ use ticklake_core::Result;
 use super::open::{Cluster, Part};
 use super::{Region, Scan};
 use crate::MORSEL_ROWS;
+use crate::operators::Step;
 
 /// A date with more ticks than this is aggregated in several slabs of time, which bounds the partial results held.
 const SLAB_ROWS: usize = 1 << 22;
@@ -72,7 +73,7 @@ impl Scan {
 
     /// What reading a region costs, in rows. Ticks of one id that pass straight through are not even copied.
     pub(super) fn cost(&self, region: &Region) -> usize {
-        if region.ids.len() == 1 && self.filters.is_empty() && self.steps.is_empty() {
+        if region.ids.len() == 1 && self.filters.is_empty() && self.steps.iter().all(Step::is_free) {
             region.weight / 16
         } else {
             region.weight

@@ -1,8 +1,9 @@
 //! Reads a region as one batch, by id, then time, then arrival. A region that is one range of one segment is not copied.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use ticklake_core::{Batch, Column, Field, Result, Schema, Text, Type};
+use ticklake_core::{Batch, Column, Dictionary, Field, Result, Schema, Text, Type};
 
 use super::open::Part;
 use super::{Region, Scan};
@@ -21,6 +22,15 @@ pub(crate) struct Runs {
 impl Runs {
     pub(crate) fn ranges(&self) -> Ranges<'_> {
         Ranges::between(&self.bounds)
+    }
+
+    /// Each row's id.
+    pub(crate) fn column(&self, ids: &Arc<Dictionary>) -> Column {
+        let text = match self.ids[..] {
+            [only] => Text::repeat(only, self.bounds[1] as usize, ids.clone()),
+            _ => Text::new(self.ranges().repeat(|run| self.ids[run]), ids.clone()),
+        };
+        Column::text(Type::Symbol, text)
     }
 
     /// The runs once only the ascending rows `kept` remain.
@@ -125,8 +135,7 @@ impl<'a> Reader<'a> {
         }
         let mut column = |field: &'a Field| {
             if *field == self.scan.id {
-                let codes = self.runs.ranges().repeat(|run| self.runs.ids[run]);
-                return Ok(Column::text(Type::Symbol, Text::new(codes, self.scan.ids.clone())));
+                return Ok(self.runs.column(&self.scan.ids));
             }
             let column = self.load(field)?;
             Ok(self.selection.as_ref().map_or_else(|| column.clone(), |selection| column.take(selection)))
