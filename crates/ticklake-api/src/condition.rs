@@ -8,6 +8,7 @@ use ticklake_core::time::{Zone, clamped, parse_temporal};
 use ticklake_core::{Error, Expr, Result, Type, Value};
 use ticklake_q::{balanced, check_size, too_deep};
 
+use crate::Settings;
 use crate::arguments::{boolean, choice, expected, integer, items, moment, text};
 use crate::scope::Scope;
 
@@ -40,6 +41,22 @@ impl Conditions<'_> {
         let is_list = filter.get(0).is_some_and(Json::is_array);
         let conditions = if is_list { items(filter) } else { std::slice::from_ref(filter) };
         self.scope.condition(&check_size(self.join(&RowFunction::Lesser, conditions, 0)?)?)
+    }
+
+    /// Reads conditions, or the name of a rule.
+    pub(crate) fn written_or_rule(self, filter: &Json, settings: &Settings) -> Result<Expr> {
+        filter.as_str().map_or_else(|| self.read(filter), |name| self.rule(name, settings))
+    }
+
+    /// The table's rule of this name in the settings.
+    pub(crate) fn rule(self, name: &str, settings: &Settings) -> Result<Expr> {
+        let (scope, table) = (self.scope, &self.scope.table.name);
+        let rules = settings.filters(table);
+        let rule = rules.iter().find(|rule| rule.name == name).ok_or_else(|| {
+            Error::invalid(format!("there is no rule \"{name}\" under [filters.{table}] in ticklake.toml"))
+                .suggest(name, rules.iter().map(|rule| &rule.name))
+        })?;
+        rule.read(scope.now, |expr| scope.condition(expr))
     }
 
     /// The condition that `column` holds a value, or one of a list of them.

@@ -4,10 +4,14 @@
 //! comes before any work, and names the argument as the caller spelt it. The dialects share the reading of arguments,
 //! conditions and expressions.
 
+mod agg;
 mod arguments;
 mod condition;
 mod json;
 mod kx;
+mod onetick;
+mod output;
+mod period;
 mod scope;
 mod settings;
 
@@ -18,7 +22,7 @@ use ticklake_core::plan::Query;
 use ticklake_core::{Catalog, Error, Result};
 
 /// The APIs that [`plan`] knows.
-pub const APIS: &[&str] = &["getTicks", "getStats"];
+pub const APIS: &[&str] = &["getTicks", "getStats", "aggregate", "joinWithAggregatedWindow", "joinByTime"];
 
 /// Checks a request to the API called `api`, and plans it.
 ///
@@ -28,6 +32,9 @@ pub fn plan(api: &str, request: &Json, catalog: &dyn Catalog, settings: &Setting
     match api {
         "getTicks" => kx::get_ticks(request, catalog, settings),
         "getStats" => kx::get_stats(request, catalog, settings),
+        "aggregate" => onetick::aggregate(request, catalog, settings),
+        "joinWithAggregatedWindow" => onetick::join_with_aggregated_window(request, catalog, settings),
+        "joinByTime" => onetick::join_by_time(request, catalog, settings),
         _ => Err(Error::invalid(format!("\"{api}\" is not one of the APIs {}", APIS.join(", "))).suggest(api, APIS)),
     }
 }

@@ -8,6 +8,7 @@ use std::cell::Cell;
 use ticklake_core::expr::{Aggregate, Function, RowFunction, Shape, bind};
 use ticklake_core::plan::{Operator, Plan};
 use ticklake_core::{Error, Expr, Field, Result, Schema, Table, Type, time};
+use ticklake_q::TICK_TIME;
 
 const ROW_NUMBER: &str = "i";
 
@@ -16,6 +17,8 @@ pub(crate) struct Scope<'a> {
     pub(crate) table: &'a Table,
     /// The time that `.z.p` stands for throughout the request.
     pub(crate) now: i64,
+    /// Whether outputs are computed over frames, which have edges and a tick before them.
+    has_frames: bool,
     reads_row_number: Cell<bool>,
 }
 
@@ -28,7 +31,11 @@ pub(crate) struct Checked {
 
 impl<'a> Scope<'a> {
     pub(crate) fn new(table: &'a Table) -> Self {
-        Self { table, now: time::now(), reads_row_number: Cell::new(false) }
+        Self { table, now: time::now(), has_frames: false, reads_row_number: Cell::new(false) }
+    }
+
+    pub(crate) fn of_windows(table: &'a Table) -> Self {
+        Self { has_frames: true, ..Self::new(table) }
     }
 
     /// A scope for expressions that are checked but not run.
@@ -48,6 +55,7 @@ impl<'a> Scope<'a> {
 
     /// Checks an expression that picks rows.
     pub(crate) fn condition(&self, written: &Expr) -> Result<Expr> {
+        refuse_frames(written)?;
         match self.check(written)? {
             Checked { expr, ty: Type::Boolean, .. } => Ok(expr),
             Checked { ty, .. } => Err(Error::invalid(format!("{written} is a {ty}, not true or false"))),
@@ -69,6 +77,9 @@ impl<'a> Scope<'a> {
     }
 
     fn check(&self, written: &Expr) -> Result<Checked> {
+        if !self.has_frames {
+            refuse_frames(written)?;
+        }
         let is_row_number = |expr: &Expr| matches!(expr, Expr::Column(name) if name == ROW_NUMBER);
         let expr = written.rewrite(&mut |expr| match expr {
             Expr::Column(name) => self.computed(name),
@@ -97,6 +108,7 @@ impl<'a> Scope<'a> {
         let is_stored = |name| self.table.schema.has(name);
         match name.rsplit_once('.') {
             _ if is_stored(name) => None,
+            _ if name == TICK_TIME => self.table.time.as_ref().map(Expr::column),
             None if name == "date" => date(),
             Some((column, cast)) if is_stored(column) => {
                 Some(Expr::call(Function::cast(cast)?, [Expr::column(column)]))
@@ -104,5 +116,16 @@ impl<'a> Scope<'a> {
             Some(("date", cast)) => Some(Expr::call(Function::cast(cast)?, [date()?])),
             _ => None,
         }
+    }
+}
+
+fn refuse_frames(expr: &Expr) -> Result<()> {
+    match expr {
+        Expr::Call(function, _) if function.needs_frames() => Err(Error::invalid(format!(
+            "{} uses a window's edges or the tick before it, so it can only be in the agg of aggregate or of \
+             joinWithAggregatedWindow",
+            function.name()
+        ))),
+        _ => expr.children().iter().try_for_each(refuse_frames),
     }
 }

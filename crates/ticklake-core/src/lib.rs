@@ -6,6 +6,7 @@
 //! - Running: a [`Context`] lends threads and memory, and can be cancelled.
 
 mod batch;
+mod batch_serde;
 mod column;
 mod context;
 mod error;

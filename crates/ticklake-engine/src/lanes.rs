@@ -121,20 +121,49 @@ pub(crate) fn advance<S: Simd>(simd: S, times: &[i64], rows: Range<usize>, edge:
     start + times[start..rows.end.min(start + stride)].partition_point(|&time| time < edge)
 }
 
+/// Appends, for each of the ascending `edges`, the first of `rows` whose time is at or after it plus `shift`.
+pub(crate) fn positions(edges: &[i64], shift: i64, times: &[i64], rows: Range<usize>, out: &mut Vec<u32>) {
+    /// Each search waits for the one before it, so several stretches of the edges are searched side by side.
+    const CURSORS: usize = 4;
+    #[inline(always)]
+    fn positions<S: Simd>(simd: S, edges: &[i64], shift: i64, times: &[i64], rows: Range<usize>, out: &mut [u32]) {
+        let (stretch, mut cursors) = (edges.len() / CURSORS, [rows.start; CURSORS]);
+        for step in 0..stretch {
+            for (cursor, row) in cursors.iter_mut().enumerate() {
+                let place = cursor * stretch + step;
+                *row = advance(simd, times, *row..rows.end, edges[place].saturating_add(shift));
+                out[place] = *row as u32;
+            }
+        }
+        let mut row = cursors[CURSORS - 1];
+        for place in CURSORS * stretch..edges.len() {
+            row = advance(simd, times, row..rows.end, edges[place].saturating_add(shift));
+            out[place] = row as u32;
+        }
+    }
+    let found = out.len();
+    out.resize(found + edges.len(), 0);
+    dispatch!(Level::new(), simd => positions(simd, edges, shift, times, rows, &mut out[found..]));
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn advance_finds_what_a_linear_search_finds() {
+    fn positions_are_what_a_linear_search_finds() {
         let mut random = fastrand::Rng::with_seed(2);
         for _ in 0..2000 {
             let mut times: Vec<i64> = (0..random.usize(0..400)).map(|_| random.i64(0..100)).collect();
             let end = random.usize(0..=times.len());
-            let (rows, edge) = (random.usize(0..=end)..end, random.i64(-1..102));
+            let rows = random.usize(0..=end)..end;
+            let mut edges: Vec<i64> = (0..random.usize(0..30)).map(|_| random.i64(-2..102)).collect();
+            edges.sort_unstable();
             times[rows.clone()].sort_unstable();
-            let want = rows.clone().find(|&row| times[row] >= edge).unwrap_or(end);
-            assert_eq!(dispatch!(Level::new(), simd => advance(simd, &times, rows, edge)), want);
+            let want = edges.iter().map(|&edge| rows.clone().find(|&row| times[row] > edge).unwrap_or(end) as u32);
+            let mut found = Vec::new();
+            positions(&edges, 1, &times, rows.clone(), &mut found);
+            assert_eq!(found, want.collect::<Vec<_>>());
         }
     }
 }

@@ -7,7 +7,7 @@
 //! - `planner` turns a plan into a [`Stream`] of tasks, leaving a scan's order open until an operator needs one.
 //! - `scan` cuts ticks into regions and reads them.
 //! - `eval` computes expressions, and `aggregate` defines each aggregate once.
-//! - `group` and `operators` are the operators.
+//! - `group`, `series` and `operators` are the operators.
 
 mod aggregate;
 mod eval;
@@ -17,6 +17,7 @@ mod operators;
 mod planner;
 mod ranges;
 mod scan;
+mod series;
 mod stream;
 
 use std::sync::Arc;

@@ -6,12 +6,13 @@
 use std::sync::Arc;
 
 use ticklake_core::expr::{Function, RowFunction, Typed, bind};
-use ticklake_core::plan::{Aggregation, Holidays, Named, Operator, Plan};
+use ticklake_core::plan::{Aggregation, Holidays, Named, Operator, Plan, SortKey};
 use ticklake_core::{Catalog, Context, Error, Expr, Result, Schema, Type};
 
 use crate::operators::{self, Step};
-use crate::scan::Ticks;
-use crate::{Stream, group};
+use crate::scan::{Reach, Ticks};
+use crate::stream::in_morsels;
+use crate::{Stream, group, series};
 
 /// The columns of a plan's result that will be looked at. Others may be left out.
 #[derive(Clone)]
@@ -55,10 +56,18 @@ impl Source {
     }
 
     /// The rows in their order.
-    pub(crate) fn into_stream(self, wanted: &Wanted) -> Result<Stream> {
+    pub(crate) fn into_stream(self, wanted: &Wanted) -> Stream {
         match self {
             Self::Ticks(ticks) => ticks.in_tick_order(wanted),
-            Self::Stream(stream) => Ok(stream),
+            Self::Stream(stream) => stream,
+        }
+    }
+
+    /// The rows as ticks with this time and id.
+    pub(crate) fn into_ticks(self, time: &str, id: &str, wanted: &Wanted) -> Result<Ticks> {
+        match self {
+            Self::Ticks(ticks) if ticks.time() == time && ticks.id_column() == Some(id) => Ok(*ticks),
+            other => Ticks::from_stream(other.into_stream(wanted), time, id),
         }
     }
 }
@@ -70,13 +79,21 @@ pub(crate) struct Planner {
 
 impl Planner {
     pub(crate) fn stream(&self, plan: &Plan, wanted: &Wanted) -> Result<Stream> {
-        self.source(plan, wanted)?.into_stream(wanted)
+        Ok(self.source(plan, wanted)?.into_stream(wanted))
     }
 
     pub(crate) fn source(&self, plan: &Plan, wanted: &Wanted) -> Result<Source> {
         let (input, operator) = match plan {
             Plan::Scan(table) => {
                 return Ok(Source::Ticks(Ticks::new(self.catalog.clone(), table, &self.context)?.into()));
+            }
+            Plan::Values(batch) => {
+                let tasks = Box::new(in_morsels(batch).into_iter().map(Ok));
+                return Ok(Source::Stream(Stream {
+                    schema: batch.schema().clone(),
+                    tasks,
+                    context: self.context.clone(),
+                }));
             }
             Plan::Apply(input, operator) => (&**input, &**operator),
         };
@@ -100,19 +117,56 @@ impl Planner {
             Operator::Fill(fill) => {
                 operators::fill(self.stream(input, &wanted.and(operators::fill_reads(fill)))?, fill)?
             }
-            Operator::Sort(keys) => {
-                operators::sort(self.stream(input, &wanted.and(keys.iter().map(|key| &*key.column)))?, keys)?
+            Operator::Sort(keys) => self.sort(input, keys, wanted)?,
+            Operator::Append(plans) => {
+                let first = Step::only(self.stream(input, wanted)?, wanted)?;
+                plans.iter().try_fold(first, |all, plan| operators::append(all, self.stream(plan, wanted)?))?
             }
+            Operator::Summarise(summary) => series::summarise(self, input, summary)?,
+            Operator::JoinWindows(join) => series::join_windows(self, input, join)?,
+            Operator::JoinByTime(join) => series::join_by_time(self, input, join)?,
             Operator::Limit(rows) => operators::limit(self.stream(input, wanted)?, *rows),
         };
         Ok(Source::Stream(stream))
+    }
+
+    fn sort(&self, input: &Plan, keys: &[SortKey], wanted: &Wanted) -> Result<Stream> {
+        let wanted = wanted.and(keys.iter().map(|key| key.column.as_str()));
+        let ascend_by = |columns: &[&str]| {
+            keys.len() <= columns.len()
+                && keys.iter().zip(columns).all(|(key, column)| !key.descending && key.column == *column)
+        };
+        match self.source(input, &wanted)? {
+            Source::Ticks(ticks)
+                if let Some(id) = ticks.id_column()
+                    && ascend_by(&[ticks.time(), id]) =>
+            {
+                Ok(ticks.in_tick_order(&wanted))
+            }
+            Source::Ticks(ticks)
+                if let Some(id) = ticks.id_column()
+                    && ascend_by(&[id, ticks.time()]) =>
+            {
+                Ok(ticks.in_series_order(&wanted, Some(Reach::default())))
+            }
+            source => operators::sort(source.into_stream(&wanted), keys),
+        }
     }
 
     fn filter(&self, input: &Plan, condition: &Expr, wanted: &Wanted) -> Result<Source> {
         let mut source = self.source(input, wanted)?;
         let typed = expect(condition, source.schema(), Type::Boolean)?;
         if !condition.is_row_wise() {
-            return step(source, Step::Filter(typed), wanted);
+            return match source {
+                Source::Ticks(ticks)
+                    if let Some((within, id)) =
+                        ticks.within_each_id(condition).zip(ticks.id_column().map(str::to_owned)) =>
+                {
+                    let step = Step::Filter(bind(&within, ticks.schema())?);
+                    Ok(Source::Ticks(ticks.then_whole(step, &id, wanted)?.into()))
+                }
+                source => step(source, Step::Filter(typed), wanted),
+            };
         }
         for conjunct in conjuncts(condition) {
             if let Source::Ticks(ticks) = &mut source
@@ -138,8 +192,11 @@ impl Planner {
         let columns: Vec<Named> = columns.iter().filter(is_kept).filter(is_there).cloned().collect();
         match source {
             Source::Ticks(ticks) if ticks.can_project(&columns) => Ok(Source::Ticks(ticks.projected(&columns)?.into())),
+            Source::Ticks(ticks) if let Some((step, id)) = projection_within_ids(&ticks, &columns) => {
+                Ok(Source::Ticks(ticks.then_whole(step?, &id, wanted)?.into()))
+            }
             source => {
-                let stream = source.into_stream(&needed)?;
+                let stream = source.into_stream(&needed);
                 let columns: Vec<Named> = columns.into_iter().filter(|column| wanted.has(&column.name)).collect();
                 let projection = Step::project(&columns, &stream.schema)?;
                 Ok(Source::Stream(projection.over(stream)))
@@ -167,11 +224,19 @@ impl Planner {
     }
 }
 
+/// A projection as it is computed within each id's ticks, and the id's name, if it can be and keeps the time and the id.
+fn projection_within_ids(ticks: &Ticks, columns: &[Named]) -> Option<(Result<Step>, String)> {
+    let id =
+        ticks.id_column().filter(|id| [ticks.time(), id].iter().all(|name| columns.contains(&Named::column(name))))?;
+    let within = columns.iter().map(|column| Some(Named::new(&column.name, ticks.within_each_id(&column.expr)?)));
+    Some((Step::project(&within.collect::<Option<Vec<_>>>()?, ticks.schema()), id.to_owned()))
+}
+
 /// Adds a step that keeps the columns.
 fn step(source: Source, step: Step, wanted: &Wanted) -> Result<Source> {
     Ok(match source {
         Source::Ticks(ticks) if step.is_row_wise() => Source::Ticks(ticks.then(step).into()),
-        source => Source::Stream(step.over(source.into_stream(wanted)?)),
+        source => Source::Stream(step.over(source.into_stream(wanted))),
     })
 }
 

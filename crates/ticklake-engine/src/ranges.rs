@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-/// Ranges of rows whose starts and ends both ascend. They may be empty, leave gaps or overlap.
+use ticklake_core::simd;
+
+/// Ranges of rows, which may be empty, leave gaps or overlap. Work on them is linear while their starts and ends ascend.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Ranges<'a> {
     pub(crate) starts: &'a [u32],
@@ -27,6 +29,18 @@ impl<'a> Ranges<'a> {
     /// Whether a row lies in two ranges, so that sliding beats folding each range afresh.
     pub(crate) fn overlap(self) -> bool {
         self.starts.iter().skip(1).zip(self.ends).any(|(next_start, end)| next_start < end)
+    }
+
+    /// The rows from the earliest start to the latest end.
+    pub(crate) fn span(self) -> Range<usize> {
+        let (start, end) =
+            (simd::extremes(self.starts).unwrap_or_default().0, simd::extremes(self.ends).unwrap_or_default().1);
+        start as usize..end as usize
+    }
+
+    /// The same ranges once each row has moved to its item of `places`, which also has one for the end.
+    pub(crate) fn moved(self, places: &[u32]) -> Windows {
+        self.iter().map(|rows| places[rows.start] as usize..places[rows.end] as usize).collect()
     }
 
     /// For ranges that cover every row once, the number of each row's range.
@@ -71,6 +85,21 @@ impl FromIterator<Range<usize>> for Windows {
 /// Where `bounds` lie once only the ascending rows `kept` remain.
 pub(crate) fn bounds_after(kept: &[u32], bounds: &[u32]) -> Vec<u32> {
     bounds.iter().map(|bound| kept.partition_point(|row| row < bound) as u32).collect()
+}
+
+/// For each of `rows` rows and then for their end, how many of the ascending rows `kept` lie before it.
+pub(crate) fn places_among(kept: &[u32], rows: usize) -> Vec<u32> {
+    let mut places = Vec::with_capacity(rows + 1);
+    (0..).zip(kept).for_each(|(place, &row)| places.resize(row as usize + 1, place));
+    places.resize(rows + 1, kept.len() as u32);
+    places
+}
+
+/// Each row's place in an order of all the rows.
+pub(crate) fn inverse(order: &[u32]) -> Vec<u32> {
+    let mut places = vec![0; order.len()];
+    (0..).zip(order).for_each(|(place, &row)| places[row as usize] = place);
+    places
 }
 
 /// Cuts a list of weights into consecutive ranges that each weigh about `target`.

@@ -54,6 +54,16 @@ pub(crate) fn flatten<T: 'static>(lists: impl Iterator<Item = Result<Vec<Task<T>
     }))
 }
 
+/// The items of an iterator that is not made until the first of them is wanted.
+pub(crate) fn lazily<T, I: Iterator<Item = Result<T>>>(
+    make: impl FnOnce() -> Result<I>,
+) -> impl Iterator<Item = Result<T>> {
+    std::iter::once_with(make).flat_map(|made| {
+        let (items, error) = made.map_or_else(|error| (None, Some(Err(error))), |items| (Some(items), None));
+        items.into_iter().flatten().chain(error)
+    })
+}
+
 /// A plan's rows, not yet computed.
 pub struct Stream {
     pub(crate) schema: Schema,

@@ -11,6 +11,7 @@
 //! ```
 
 mod clause;
+mod further;
 mod lexer;
 mod number;
 mod parser;
@@ -19,7 +20,8 @@ mod tree;
 mod words;
 
 pub use clause::{parse_columns, parse_conditions};
+pub use further::{TICK_TIME, with_options};
 pub use parser::parse;
 pub use size::{MAX_LENGTH, MAX_TERMS, balanced, check_size, too_deep};
 pub use tree::{abridged, call_from_trees, from_tree};
-pub use words::is_function;
+pub use words::{is_callable, is_function};

@@ -7,9 +7,10 @@
 use ticklake_core::expr::{Function, MAX_DEPTH, RowFunction};
 use ticklake_core::{Error, Expr, Result, Value};
 
+use crate::further::is_further;
 use crate::lexer::{Kind, Token, locate, tokens};
 use crate::words::{self, left_out, not_a_function};
-use crate::{balanced, check_size, too_deep};
+use crate::{balanced, check_size, too_deep, with_options};
 
 /// Reads one expression. `now` is the time that `.z.p` and `.z.d` stand for.
 ///
@@ -140,6 +141,11 @@ impl<'a> Parser<'a> {
         let Token { text, start, .. } = *self.peek(0);
         let term = match &self.peek(0).kind {
             Kind::Constant(constant) => constant.clone(),
+            Kind::Name if is_further(text) && self.peek(1).text == "[" => {
+                self.next += 2;
+                let call = with_options(text, self.items("]")?, &serde_json::Map::new());
+                return call.map_err(|error| locate(error, self.text, start));
+            }
             Kind::Name => Expr::column(text),
             Kind::Function => {
                 self.next += 2;

@@ -2,11 +2,12 @@
 //!
 //! A string is a column, so that a misspelt one is refused and never taken as text. Text is enlisted, as in q: `["IBM"]`.
 
-use serde_json::Value as Json;
+use serde_json::{Map, Value as Json};
 use ticklake_core::expr::MAX_DEPTH;
 use ticklake_core::{Error, Expr, Result, Value};
 
-use crate::{check_size, too_deep, words};
+use crate::further::is_further;
+use crate::{check_size, too_deep, with_options, words};
 
 /// Reads a parse tree.
 ///
@@ -44,7 +45,9 @@ fn node(tree: &Json, depth: usize) -> Result<Expr> {
         },
         Json::String(name) => Expr::column(name),
         Json::Array(items) => match &items[..] {
-            [Json::String(text)] if text != "count" => Expr::literal(text.as_str()),
+            [Json::String(text)] if !matches!(text.as_str(), "count" | "firstTime" | "lastTime") => {
+                Expr::literal(text.as_str())
+            }
             [Json::String(function), arguments @ ..] => call(function, arguments, depth)?,
             [Json::Array(items)] => list(items, depth)?,
             items => list(items, depth)?,
@@ -77,6 +80,12 @@ fn call(name: &str, arguments: &[Json], depth: usize) -> Result<Expr> {
             _ => Err(malformed_cast()),
         },
         ("$", _) => Err(malformed_cast()),
+        (_, [arguments @ .., Json::Object(options)]) => {
+            with_options(name, arguments.iter().map(argument).collect::<Result<_>>()?, options)
+        }
+        _ if is_further(name) => {
+            with_options(name, arguments.iter().map(argument).collect::<Result<_>>()?, &Map::new())
+        }
         _ => Ok(Expr::Call(words::function(name)?, arguments.iter().map(argument).collect::<Result<_>>()?)),
     }
 }

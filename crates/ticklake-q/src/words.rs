@@ -4,9 +4,16 @@ use ticklake_core::Error;
 use ticklake_core::Result;
 use ticklake_core::expr::Function;
 
+use crate::further::{self, is_further};
+
 /// Whether `name` is a function, and so reserved in q text.
 pub fn is_function(name: &str) -> bool {
     matches!(name, "enlist" | "$") || Function::named(name).is_some()
+}
+
+/// Whether a parse tree may call `name`.
+pub fn is_callable(name: &str) -> bool {
+    is_function(name) || is_further(name)
 }
 
 /// The function called `name`.
@@ -50,8 +57,10 @@ pub(crate) fn not_a_function(word: &str) -> Error {
     };
     match left_out(word) {
         Some(kind) => Error::invalid(format!("\"{word}\" is refused: {kind} are not supported{respelling}")),
+        None if is_further(word) => Error::invalid(format!("{word} takes its arguments in brackets, as in {word}[x]")),
         None if respelling.is_empty() && word.starts_with(char::is_alphabetic) => {
-            Error::invalid(format!("\"{word}\" is not a function")).suggest(word, Function::names())
+            Error::invalid(format!("\"{word}\" is not a function"))
+                .suggest(word, Function::names().chain(further::names()))
         }
         None => Error::invalid(format!("\"{word}\" is not a function{respelling}")),
     }

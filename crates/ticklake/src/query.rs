@@ -17,8 +17,24 @@ impl Database {
     /// If the request or the settings are refused, or a file that the request needs is damaged.
     pub fn query(&self, api: &str, request: &Json) -> Result<Answer> {
         let (query, catalog) = self.plan(api, request)?;
+        self.start(&query, catalog)
+    }
+
+    /// Starts a plan, as the dialects make them and `ticklake.otp` does: a [`Query`] in JSON. That form is not stable.
+    ///
+    /// # Errors
+    /// If the text is not a plan, or the plan does not fit the tables.
+    pub fn run_plan(&self, json: &str) -> Result<Answer> {
+        let mut reader = serde_json::Deserializer::from_str(check_nesting(json)?);
+        reader.disable_recursion_limit();
+        let query = serde::Deserialize::deserialize(&mut reader)
+            .map_err(|cause| Error::invalid(format!("the plan: {cause}")))?;
+        self.start(&query, self.store.snapshot()?)
+    }
+
+    fn start(&self, query: &Query, catalog: Arc<dyn Catalog>) -> Result<Answer> {
         let context = query.timeout.map_or_else(|| self.context.clone(), |timeout| self.context.with_timeout(timeout));
-        Ok(Answer::new(ticklake_engine::run(&query.plan, catalog, &context)?, &query, context))
+        Ok(Answer::new(ticklake_engine::run(&query.plan, catalog, &context)?, query, context))
     }
 
     /// Checks a request, and describes the steps that would answer it.
@@ -50,4 +66,25 @@ impl Database {
         }
         Ok(latest.1.clone())
     }
+}
+
+/// Each step of a plan nests two levels deeper, so serde_json's own limit would allow only some fifty steps.
+fn check_nesting(json: &str) -> Result<&str> {
+    const MOST_LEVELS: usize = 600;
+    let (mut depth, mut is_quoted, mut bytes) = (0_usize, false, json.bytes());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => is_quoted = !is_quoted,
+            b'\\' => drop(bytes.next()),
+            b'[' | b'{' if !is_quoted => depth += 1,
+            b']' | b'}' if !is_quoted => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        if depth > MOST_LEVELS {
+            return Err(Error::invalid(format!(
+                "the plan has too many steps: it nests deeper than {MOST_LEVELS} levels"
+            )));
+        }
+    }
+    Ok(json)
 }

@@ -1,16 +1,15 @@
 //! What `getStats` computes: analytics, which are asked for by name, and the expressions of `agg`.
 
-use serde_json::Value as Json;
-use ticklake_core::expr::{Aggregate, Function};
+use ticklake_core::expr::Aggregate;
 use ticklake_core::plan::Named;
 use ticklake_core::{Error, Expr, Field, Result, Table, Type};
-use ticklake_q::{abridged, call_from_trees, from_tree, is_function, parse};
+use ticklake_q::parse;
 
-use super::output::Output;
-use crate::Settings;
-use crate::arguments::{Arguments, expected, items, names};
+use crate::arguments::{Arguments, names};
+use crate::output::Output;
 use crate::scope::{Checked, Scope};
 use crate::settings::Definition;
+use crate::{Settings, agg};
 
 /// With a column's name, each of these makes an analytic: `avgPrice`.
 const OPERATIONS: [(&str, Aggregate); 7] = [
@@ -47,13 +46,7 @@ pub(super) fn read(
     let analytics =
         |list| names(list)?.into_iter().map(|name| output.add(name, analytic(name, scope, defined)?)).collect();
     let mut columns: Vec<Named> = arguments.read("analytics", analytics)?.unwrap_or_default();
-    arguments.read("agg", |agg| {
-        for (name, expr) in entries(agg, scope)? {
-            let checked = expr.and_then(|expr| scope.reduction(&expr)).map_err(|error| error.about(&name))?;
-            columns.push(output.add(&name, checked)?);
-        }
-        Ok(())
-    })?;
+    columns.extend(arguments.read("agg", |agg| agg::read(agg, scope, output))?.into_iter().flatten());
     Ok(columns)
 }
 
@@ -117,34 +110,4 @@ pub(super) fn column_after<'a>(prefix: &str, name: &str, table: &'a Table) -> Re
         }
         (only, _) => Ok(only),
     }
-}
-
-/// The name of each entry of `agg`, with its expression or why it has none.
-fn entries(agg: &Json, scope: &Scope<'_>) -> Result<Vec<(String, Result<Expr>)>> {
-    let text_or_tree = |entry: &Json| entry.as_str().map_or_else(|| from_tree(entry), |text| parse(text, scope.now));
-    let listed = |(place, entry): (usize, &Json)| match as_triple(entry, scope) {
-        Some((name, function, operands)) => (name.to_owned(), triple(function, operands)),
-        None if entry.is_array() => (format!("aggregation{}", place + 1), from_tree(entry)),
-        None => (abridged(entry), Err(Error::invalid("an entry of a list must be a tree or a triple"))),
-    };
-    Ok(match agg {
-        Json::Object(entries) => entries.iter().map(|(name, entry)| (name.clone(), text_or_tree(entry))).collect(),
-        Json::Array(entry) if entry.first().is_some_and(Json::is_string) => vec![listed((0, agg))],
-        Json::Array(entries) => entries.iter().enumerate().map(listed).collect(),
-        _ => return Err(expected("an object such as {\"high\": \"max price\"}, or a list of trees or triples", agg)),
-    })
-}
-
-/// The parts of `[name, function, operands]`, unless the entry is a tree.
-fn as_triple<'a>(entry: &'a Json, scope: &Scope<'_>) -> Option<(&'a str, &'a str, &'a Json)> {
-    let [Json::String(first), Json::String(second), third] = items(entry) else { return None };
-    // If neither is a function the entry is refused both ways, and a misspelt triple is the likelier.
-    (!scope.has(second) && (is_function(second) || !is_function(first))).then_some((first, second, third))
-}
-
-/// A triple's operands are a list, except that a function of one may be given a tree.
-fn triple(function: &str, operands: &Json) -> Result<Expr> {
-    let takes_one = Function::named(function).is_some_and(|function| *function.arity().end() == 1);
-    let is_tree = takes_one && operands.get(1).is_some() && operands[0].as_str().is_some_and(is_function);
-    call_from_trees(function, if is_tree { std::slice::from_ref(operands) } else { items(operands) })
 }

@@ -5,8 +5,6 @@
 mod analytics;
 mod buckets;
 mod corrections;
-mod output;
-mod period;
 mod reference;
 mod selection;
 
@@ -14,10 +12,10 @@ use serde_json::Value as Json;
 use ticklake_core::plan::{Aggregation, Fill, FillMethod, Operator, Plan, Query};
 use ticklake_core::{Catalog, Error, Result};
 
-use self::output::Output;
 use self::selection::Selection;
 use crate::Settings;
 use crate::arguments::{Arguments, choice, names};
+use crate::output::{self, Output};
 
 const TICKS_ARGUMENTS: &[&str] = &["applyCanCor", "columns", "fill"];
 const STATS_ARGUMENTS: &[&str] = &["analytics", "agg", "groupBy", "fill"];

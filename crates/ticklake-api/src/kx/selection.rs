@@ -1,19 +1,17 @@
 //! Which ticks a request is about.
 
-use serde_json::Value as Json;
 use ticklake_core::expr::RowFunction;
 use ticklake_core::plan::{Named, Operator, Period, Plan, SortKey};
 use ticklake_core::time::Zone;
-use ticklake_core::{Catalog, Error, Expr, Result, Table, Type};
+use ticklake_core::{Catalog, Expr, Result, Table, Type};
 use ticklake_q::balanced;
 
+use super::corrections;
 use super::reference::{column_of_kind, id_mapping};
-use super::{corrections, period};
-use crate::Settings;
 use crate::arguments::{Arguments, boolean, is_given, object, text, zone};
 use crate::condition::Conditions;
 use crate::scope::Scope;
-use crate::settings::Definition;
+use crate::{Settings, period};
 
 pub(super) const ARGUMENTS: &[&str] = &[
     "table",
@@ -81,7 +79,7 @@ impl<'a> Selection<'a> {
         if let Some(is_listed) = arguments.read("idList", |ids| conditions.one_of(id, ids))? {
             ticks = ticks.then(Operator::Filter(is_listed));
         }
-        let filters = filters(arguments, conditions, settings.filters(&table.name))?;
+        let filters = filters(arguments, conditions, settings)?;
         Ok(Self { scope, time, id, zone, period, ticks, filters })
     }
 
@@ -100,19 +98,11 @@ fn replacing(table: &Table, column: &str, function: &RowFunction) -> Operator {
 }
 
 /// Reads `labels`, `filter` and `filterRule`.
-fn filters(arguments: Arguments<'_>, conditions: Conditions<'_>, rules: &[Definition]) -> Result<Vec<Expr>> {
+fn filters(arguments: Arguments<'_>, conditions: Conditions<'_>, settings: &Settings) -> Result<Vec<Expr>> {
     let scope = conditions.scope;
-    for rule in rules {
+    for rule in settings.filters(&scope.table.name) {
         rule.read(scope.now, |expr| scope.scratch().condition(expr))?;
     }
-    let rule = |name: &Json| {
-        let name = text(name)?;
-        let rule = rules.iter().find(|rule| rule.name == name).ok_or_else(|| {
-            Error::invalid(format!("there is no rule \"{name}\" under [filters.{}] in ticklake.toml", scope.table.name))
-                .suggest(name, rules.iter().map(|rule| &rule.name))
-        })?;
-        rule.read(scope.now, |expr| scope.condition(expr))
-    };
     let labels = |labels| {
         let columns = object(labels)?.iter().filter(|(name, values)| scope.table.schema.has(name) && is_given(values));
         let tests = columns.map(|(column, values)| conditions.one_of(column, values)).collect::<Result<_>>()?;
@@ -120,8 +110,8 @@ fn filters(arguments: Arguments<'_>, conditions: Conditions<'_>, rules: &[Defini
     };
     let filters = [
         arguments.read("labels", labels)?.flatten(),
-        arguments.read("filter", |filter| if filter.is_string() { rule(filter) } else { conditions.read(filter) })?,
-        arguments.read("filterRule", rule)?,
+        arguments.read("filter", |filter| conditions.written_or_rule(filter, settings))?,
+        arguments.read("filterRule", |name| conditions.rule(text(name)?, settings))?,
     ];
     Ok(filters.into_iter().flatten().collect())
 }

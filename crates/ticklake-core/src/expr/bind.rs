@@ -116,7 +116,13 @@ fn bind_call(function: &Function, arguments: &[Expr], schema: &Schema) -> Result
             call(Uniform::Moving(Aggregate::Sum).into(), &[rows, &known])
         }
         (Function::By, [inner, ..])
-            if !matches!(inner, Expr::Call(Function::Aggregate(_) | Function::Uniform(_), _)) =>
+            if !matches!(
+                inner,
+                Expr::Call(
+                    Function::Aggregate(_) | Function::Sampled { .. } | Function::Uniform(_) | Function::Ahead(_),
+                    _
+                )
+            ) =>
         {
             Err(Error::invalid(format!("fby takes an aggregate or a uniform function, as in (max;price), not {inner}")))
         }
@@ -133,6 +139,8 @@ fn apply(function: &Function, name: &str, written: &[&Expr], schema: &Schema) ->
     let mut arguments = written.iter().map(|argument| bind(argument, schema)).collect::<Result<Vec<_>>>()?;
     if let Function::Row(function) = function {
         settle_literals(function, &mut arguments);
+    } else if let Function::Sampled { aggregate: Aggregate::First | Aggregate::Last, .. } = function {
+        settle_literals(&RowFunction::In, &mut arguments);
     }
     let types: Vec<Type> = arguments.iter().map(|argument| argument.ty).collect();
     let Some(Signature { takes, gives }) = signatures::of(function, &types) else {
@@ -142,8 +150,8 @@ fn apply(function: &Function, name: &str, written: &[&Expr], schema: &Schema) ->
     check_parameter(function, &arguments, written)?;
     let shape = match function {
         Function::Row(_) => arguments.iter().map(|argument| argument.shape).max().unwrap_or(Shape::Constant),
-        Function::Aggregate(_) => Shape::Group,
-        Function::Uniform(_) | Function::Distinct | Function::By => Shape::Row,
+        Function::Aggregate(_) | Function::Sampled { .. } => Shape::Group,
+        Function::Uniform(_) | Function::Distinct | Function::By | Function::Ahead(_) => Shape::Row,
     };
     let arguments = arguments.into_iter().zip(takes).map(|(argument, ty)| argument.cast(ty)).collect();
     Ok(Typed { node: Node::Call(function.clone(), arguments), ty: gives, shape })
@@ -171,6 +179,7 @@ fn settle_literals(function: &RowFunction, arguments: &mut [Typed]) {
 fn check_parameter(function: &Function, arguments: &[Typed], written: &[&Expr]) -> Result<()> {
     let (place, is_positive) = match function {
         Function::Row(RowFunction::Like) => (1, false),
+        Function::Sampled { aggregate: Aggregate::First | Aggregate::Last, .. } if arguments.len() == 2 => (1, false),
         Function::Row(RowFunction::Xbar) | Function::Uniform(Uniform::Moving(_)) => (0, true),
         Function::Uniform(Uniform::Xprev | Uniform::Ema) => (0, false),
         _ => return Ok(()),

@@ -22,6 +22,16 @@ pub enum Function {
     Distinct,
     /// `(f;x) fby g`. The arguments are the call `f x`, and then the keys.
     By,
+    /// An aggregate of a frame's rows once some are dropped: those whose value is null or, for `first` and `last`, those
+    /// whose value equals a further argument, if there is one.
+    Sampled {
+        /// The aggregate.
+        aggregate: Aggregate,
+        /// Whether the last row before the frame is put in front of it, unless its own first is exactly at its start.
+        state: bool,
+    },
+    /// For each row, how many of its group sort strictly before it by the arguments. Each flag says whether one descends.
+    Ahead(Vec<bool>),
 }
 
 /// A function of one row.
@@ -164,6 +174,63 @@ pub enum Aggregate {
     Scov,
     /// Pearson's correlation.
     Cor,
+    /// The slope of the least-squares line of the first argument on the second.
+    Slope,
+    /// Where that line meets the axis.
+    Intercept,
+    /// The number of distinct rows of the arguments, null being a value.
+    NumDistinct,
+    /// The mean of this power of the deviations, in standard deviations.
+    Moment(u8),
+    /// The value at a percentile, where a value's rank counts those below it and half of its equals.
+    Percentile {
+        /// From 0 to 100.
+        percent: f64,
+        /// Whether it lies between the values ranked on either side, and is not the least one ranked at or above.
+        interpolates: bool,
+    },
+    /// The second argument, in the row where the first is extreme.
+    AtExtreme {
+        /// Whether that is the highest.
+        highest: bool,
+        /// Whether later rows win ties.
+        latest: bool,
+    },
+    /// The mean of the values over a frame's time, each standing until the next.
+    TimeWeighted {
+        /// The rate per second at which the weight of an instant decays with its age.
+        decay: f64,
+    },
+    /// The mean in which each value weighs less than the one after it.
+    Decayed {
+        /// The ratio of those weights.
+        keeps: f64,
+        /// Whether the first value also stands for all that came before it.
+        is_seeded: bool,
+    },
+    /// The last value over the first.
+    ReturnRatio,
+}
+
+/// The highest power that [`Aggregate::Moment`] takes.
+pub const MOST_DEGREES: u8 = 16;
+
+impl Aggregate {
+    /// The name and the number of arguments of an aggregate that q lacks.
+    fn further(self) -> Option<(&'static str, RangeInclusive<usize>)> {
+        Some(match self {
+            Self::Slope => ("slope", 2..=2),
+            Self::Intercept => ("intercept", 2..=2),
+            Self::NumDistinct => ("numDistinct", 1..=usize::MAX),
+            Self::Moment(_) => ("standardizedMoment", 1..=1),
+            Self::Percentile { .. } => ("valueForPercentile", 1..=1),
+            Self::AtExtreme { highest, .. } => (if highest { "highTime" } else { "lowTime" }, 2..=2),
+            Self::TimeWeighted { decay } => (if decay == 0.0 { "twAvg" } else { "expTwAvg" }, 1..=1),
+            Self::Decayed { .. } => ("expWAvg", 1..=1),
+            Self::ReturnRatio => ("returnRatio", 1..=1),
+            _ => return None,
+        })
+    }
 }
 
 /// A function that gives each row a value from its neighbours.
@@ -313,6 +380,9 @@ impl Function {
             Self::Row(RowFunction::Cast(ty)) => Some(ty.name()),
             Self::Row(RowFunction::Part(part)) => PARTS.iter().find(|entry| entry.1 == *part).map(|entry| entry.0),
             Self::Row(RowFunction::Lookup(_)) => Some("lookup"),
+            Self::Sampled { aggregate, .. } => Some(Self::Aggregate(*aggregate).name()),
+            Self::Aggregate(aggregate) if let Some((name, _)) = aggregate.further() => Some(name),
+            Self::Ahead(_) => Some("rank"),
             _ => self.entry().map(|entry| entry.0),
         };
         name.unwrap_or("function")
@@ -322,11 +392,27 @@ impl Function {
     pub fn arity(&self) -> RangeInclusive<usize> {
         match (self, self.entry()) {
             (Self::Aggregate(Aggregate::Count), _) => 0..=1,
+            (Self::Aggregate(aggregate), _) if let Some((_, arity)) = aggregate.further() => arity,
+            (Self::Sampled { aggregate: Aggregate::First | Aggregate::Last, .. }, _) => 1..=2,
+            (Self::Sampled { aggregate: Aggregate::Count, .. }, _) => 1..=1,
+            (Self::Sampled { aggregate, .. }, _) => Self::Aggregate(*aggregate).arity(),
+            (Self::Ahead(keys), _) => keys.len()..=keys.len(),
             (Self::By, _) => 2..=usize::MAX,
             (_, Some(entry)) => entry.2..=entry.2,
             (Self::Uniform(Uniform::Moving(_)), None) => 2..=2,
             (_, None) => 1..=1,
         }
+    }
+
+    /// The aggregate, if this is one.
+    pub fn aggregate(&self) -> Option<Aggregate> {
+        if let Self::Aggregate(aggregate) | Self::Sampled { aggregate, .. } = self { Some(*aggregate) } else { None }
+    }
+
+    /// Whether the function needs a frame's edges or the tick before it, which only a series has.
+    pub fn needs_frames(&self) -> bool {
+        matches!(self, Self::Sampled { state: true, .. })
+            || matches!(self.aggregate(), Some(Aggregate::TimeWeighted { .. }))
     }
 
     fn entry(&self) -> Option<&'static (&'static str, Self, usize)> {

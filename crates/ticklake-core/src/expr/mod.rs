@@ -10,10 +10,10 @@ mod signatures;
 use std::fmt::{self, Display};
 
 pub use bind::{Node, Shape, Typed, bind};
-pub use function::{Aggregate, Comparison, Function, Part, RowFunction, Uniform};
+pub use function::{Aggregate, Comparison, Function, MOST_DEGREES, Part, RowFunction, Uniform};
 use serde::{Deserialize, Serialize};
 
-use crate::Value;
+use crate::{Error, Result, Value};
 
 /// How deeply an expression may nest. Parsers refuse more, so that no walk of a tree overflows the stack.
 pub const MAX_DEPTH: usize = 100;
@@ -72,6 +72,25 @@ impl Expr {
     /// Whether each row's value depends on that row alone.
     pub fn is_row_wise(&self) -> bool {
         !self.contains(&|expr| matches!(expr, Self::Call(function, _) if !matches!(function, Function::Row(_))))
+    }
+
+    /// Refuses what sliding windows cannot compute at a constant cost for each tick.
+    ///
+    /// # Errors
+    /// If an aggregate holds another, or a uniform function other than `prev`.
+    pub fn check_sliding(&self) -> Result<()> {
+        let is_refused = |expr: &Self| matches!(expr, Self::Call(function, _) if !matches!(function, Function::Row(_) | Function::Uniform(Uniform::Prev)));
+        match self {
+            Self::Call(function, arguments) if function.aggregate().is_some() => {
+                let refusal =
+                    |inner| format!("{inner} cannot stand inside an aggregate of a sliding window; only prev can");
+                arguments
+                    .iter()
+                    .find(|inner| inner.contains(&is_refused))
+                    .map_or(Ok(()), |inner| Err(Error::invalid(refusal(inner))))
+            }
+            _ => self.children().iter().try_for_each(Self::check_sliding),
+        }
     }
 
     /// A copy in which each outermost expression that `replace` answers for is replaced by the answer.

@@ -2,7 +2,7 @@
 
 use Type::{Boolean, Date, Float, Int, Long, Timespan, Timestamp};
 
-use super::{Aggregate, Function, Part, RowFunction, Uniform};
+use super::{Aggregate, Function, MOST_DEGREES, Part, RowFunction, Uniform};
 use crate::Type;
 
 /// The types to which a call's arguments are converted, and the type of its result.
@@ -19,7 +19,11 @@ fn signature(takes: impl Into<Vec<Type>>, gives: Type) -> Option<Signature> {
 pub(super) fn of(function: &Function, types: &[Type]) -> Option<Signature> {
     match function {
         Function::Row(function) => of_row_function(function, types),
-        Function::Aggregate(aggregate) => of_aggregate(*aggregate, types),
+        Function::Sampled { aggregate: Aggregate::First | Aggregate::Last, .. } if let &[x, skipped] = types => {
+            signature([x, x.widen(skipped)?], x)
+        }
+        Function::Aggregate(aggregate) | Function::Sampled { aggregate, .. } => of_aggregate(*aggregate, types),
+        Function::Ahead(_) => signature(types, Long),
         Function::Uniform(uniform) => of_uniform(*uniform, types),
         Function::Distinct | Function::By => signature(types, types[0]),
     }
@@ -106,7 +110,12 @@ fn of_temporal_arithmetic(function: &RowFunction, x: Type, y: Type) -> Option<Si
 fn of_aggregate(aggregate: Aggregate, types: &[Type]) -> Option<Signature> {
     use Aggregate::*;
     match (aggregate, types) {
-        (Count, _) => signature(types, Long),
+        (Count | NumDistinct, _) => signature(types, Long),
+        (AtExtreme { .. }, &[by, x]) if !by.is_text() => signature(types, x),
+        (Moment(degree), _) if !(1..=MOST_DEGREES).contains(&degree) => None,
+        (Slope | Intercept | Moment(_) | Percentile { .. } | TimeWeighted { .. } | Decayed { .. } | ReturnRatio, _) => {
+            arithmetic(types).and(signature(vec![Float; types.len()], Float))
+        }
         (First | Last, &[x]) => signature(types, x),
         (Min | Max, &[x]) if !x.is_text() => signature(types, x),
         (Sum, &[x]) if x.is_span() => signature(types, x),

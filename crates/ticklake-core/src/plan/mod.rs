@@ -6,15 +6,19 @@
 mod buckets;
 mod display;
 mod period;
+mod series;
 
 use std::time::Duration;
 
 pub use buckets::{Buckets, Grid, Holidays, Rack};
 pub use period::{Period, Slice};
 use serde::{Deserialize, Serialize};
+pub use series::{
+    Choice, Chosen, Cut, Frames, Joined, Length, Policy, Series, Side, SlidingRows, Summary, TimeJoin, WindowJoin,
+};
 
-use crate::Expr;
 use crate::time::Zone;
+use crate::{Batch, Expr};
 
 /// A plan, and how its result is delivered.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -31,11 +35,17 @@ pub struct Query {
     /// How long the query may run.
     #[serde(default)]
     pub timeout: Option<Duration>,
+    /// Whether conditions are tested row by row in the order written, and not in the order that is quickest.
+    #[serde(default)]
+    pub as_written: bool,
+    /// Whether the answer is a description of the work, in the columns `proc` and `query`, and not its result.
+    #[serde(default)]
+    pub describes: bool,
 }
 
 impl From<Plan> for Query {
     fn from(plan: Plan) -> Self {
-        Self { plan, zone: Zone::UTC, zoned_columns: None, timeout: None }
+        Self { plan, zone: Zone::UTC, zoned_columns: None, timeout: None, as_written: false, describes: false }
     }
 }
 
@@ -45,6 +55,8 @@ impl From<Plan> for Query {
 pub enum Plan {
     /// A table's ticks in *tick order*: by time, then id, then arrival.
     Scan(String),
+    /// These rows.
+    Values(Batch),
     /// An operator on the rows of another plan.
     Apply(Box<Plan>, Box<Operator>),
 }
@@ -84,6 +96,14 @@ pub enum Operator {
     Sort(Vec<SortKey>),
     /// Keeps the first n rows or, if n is negative, the last −n.
     Limit(i64),
+    /// Adds the rows of further plans, which have the same columns, after the input's.
+    Append(Vec<Plan>),
+    /// Aggregates each series over its buckets or sliding windows.
+    Summarise(Summary),
+    /// Gives each tick aggregates over a window of other ticks.
+    JoinWindows(WindowJoin),
+    /// Gives each tick the latest of other ticks.
+    JoinByTime(TimeJoin),
 }
 
 /// An expression and the name of its column.

@@ -119,15 +119,20 @@ pub(super) fn merge_cells<T: Copy>(
 /// window's start passes the pivot, the suffixes are rebuilt. So a row leaves without being subtracted:
 /// `1e17 + 1.0 - 1e17` is `0.0`, and that error would stay all day.
 #[inline(always)]
-fn slide<T: Copy>(windows: Ranges, of_row: impl Fn(usize) -> T, empty: T, merge: impl Fn(T, T) -> T) -> Vec<T> {
-    // `suffixes[n]` is the state of the n rows before the pivot, and `running` that of the rows from it up to `end`.
+pub(super) fn slide<T: Copy>(
+    windows: Ranges,
+    of_row: impl Fn(usize) -> T,
+    empty: T,
+    merge: impl Fn(T, T) -> T,
+) -> Vec<T> {
+    // `suffixes[n]` is the state of the n rows before the pivot, back to `first`, and `running` that of the rows from it up to `end`.
     let mut suffixes = vec![empty];
-    let (mut pivot, mut end, mut running) = (0, 0, empty);
+    let (mut first, mut pivot, mut end, mut running) = (0, 0, 0, empty);
     simd::collect(windows.iter().map(
         #[inline(always)]
         |window| {
-            if window.start >= pivot {
-                (pivot, end, running) = (window.end, window.end, empty);
+            if window.start >= pivot || window.start < first || window.end < end {
+                (first, pivot, end, running) = (window.start, window.end, window.end, empty);
                 if suffixes.len() <= window.len() {
                     suffixes.resize(window.len() + 1, empty);
                 }

@@ -10,6 +10,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, Simd, dispatch, i64x8};
 use ticklake_core::{Column, Data, NULL, Type, simd};
 
+use super::ranked::ranked;
 use crate::lanes;
 use crate::ranges::Ranges;
 
@@ -19,13 +20,34 @@ fn flip(bits: i64) -> i64 {
     bits ^ ((bits >> 63) & i64::MAX)
 }
 
+/// An integer that orders as a float does. NaN is null, which flips back to a NaN.
+#[inline(always)]
+pub(crate) fn float_order(value: f64) -> i64 {
+    if value.is_nan() { NULL } else { flip(value.to_bits() as i64) }
+}
+
+/// The medians of ranges that do not overlap.
 pub(super) fn medians(values: &Column, ranges: Ranges) -> Column {
-    let middles = |values: &[i64]| dispatch!(Level::new(), simd => all_middles(simd, values, ranges));
+    between(values, |values| dispatch!(Level::new(), simd => all_middles(simd, values, ranges)))
+}
+
+/// The medians of sliding windows over values that are not null.
+pub(super) fn sliding_medians(values: &Column, windows: Ranges) -> Column {
+    between(values, |ordered| {
+        ranked(values, windows, |counts, rows| {
+            let at = |place| if rows == 0 { NULL } else { ordered[counts.at(place).row as usize] };
+            (at(rows.saturating_sub(1) / 2), at(rows / 2))
+        })
+    })
+}
+
+/// The means of the pairs that `middles` finds among the values, which it is given as integers.
+fn between(values: &Column, middles: impl Fn(&[i64]) -> Vec<(i64, i64)>) -> Column {
     if let Data::Floats(values) = values.data() {
-        let ranks = simd::map(values, |value| if value.is_nan() { NULL } else { flip(value.to_bits() as i64) });
-        // The rank that stands for null flips to a NaN.
         let float = |rank| f64::from_bits(flip(rank) as u64);
-        return Column::floats(simd::map(&middles(&ranks), move |(low, high)| float(low).midpoint(float(high))));
+        return Column::floats(simd::map(&middles(&simd::map(values, float_order)), move |(low, high)| {
+            float(low).midpoint(float(high))
+        }));
     }
     let middles = middles(values.as_ints());
     let twice = |(low, high): (i64, i64)| i128::from(low) + i128::from(high);

@@ -4,21 +4,25 @@
 //! serves groups, buckets and sliding windows, and lets a group be split among morsels. The rest need all of a group's
 //! values at once.
 
+mod decayed;
 mod extremes;
 mod fold;
+mod higher;
 mod median;
 mod moments;
 mod pick;
+mod ranked;
 mod totals;
 
 #[cfg(test)]
 mod tests;
 
 use fold::Fold;
-use ticklake_core::expr::Aggregate;
-use ticklake_core::{Column, Error, Result, Type};
+pub(crate) use median::float_order;
+use ticklake_core::expr::{Aggregate, MOST_DEGREES};
+use ticklake_core::{Column, Data, Error, Result, Type};
 
-use crate::ranges::Ranges;
+use crate::ranges::{Ranges, places_among};
 
 /// A partial result for each of some groups. What the columns hold is the aggregate's own business.
 pub(crate) type States = Vec<Column>;
@@ -80,17 +84,68 @@ pub(crate) fn mergeable(aggregate: Aggregate, types: &[Type]) -> Option<Box<dyn 
         (Wsum | Wavg, Type::Float) => boxed(totals::Weighted::<f64>::new(aggregate)),
         (Wsum | Wavg, _) => boxed(totals::Weighted::<i64>::new(aggregate)),
         (Var | Dev | Svar | Sdev, _) => boxed(moments::Spread(aggregate)),
-        (Cov | Scov | Cor, _) => boxed(moments::Relation(aggregate)),
-        (Med, _) => None,
+        (Cov | Scov | Cor | Slope | Intercept, _) => boxed(moments::Relation(aggregate)),
+        (Moment(degree @ ..=4), _) => boxed(higher::Standardised::<5>(degree.into())),
+        (Moment(degree), _) => boxed(higher::Standardised::<{ MOST_DEGREES as usize + 1 }>(degree.into())),
+        (
+            Med
+            | NumDistinct
+            | Percentile { .. }
+            | AtExtreme { .. }
+            | TimeWeighted { .. }
+            | Decayed { .. }
+            | ReturnRatio,
+            _,
+        ) => None,
     }
 }
 
 /// An aggregate's value over each range of rows.
 pub(crate) fn over(aggregate: Aggregate, arguments: &[Column], ranges: Ranges) -> Result<Column> {
     let types: Vec<Type> = arguments.iter().map(Column::ty).collect();
-    match (mergeable(aggregate, &types), aggregate) {
-        (Some(mergeable), _) => mergeable.finish(mergeable.states(arguments, None, Partition::Ranges(ranges))),
-        (None, Aggregate::Med) => Ok(median::medians(&arguments[0], ranges)),
-        (None, _) => Err(Error::internal(format!("{aggregate:?} has no kernel"))),
+    if let Some(mergeable) = mergeable(aggregate, &types) {
+        return mergeable.finish(mergeable.states(arguments, None, Partition::Ranges(ranges)));
     }
+    let values = &arguments[0];
+    Ok(match aggregate {
+        Aggregate::NumDistinct => Column::ints(Type::Long, ranked::distinct_counts(arguments, ranges)),
+        Aggregate::Med if !ranges.overlap() => median::medians(values, ranges),
+        _ if values.has_nulls() => {
+            let known: Vec<u32> = (0..values.len() as u32).filter(|&row| !values.is_null(row as usize)).collect();
+            let arguments: Vec<Column> = arguments.iter().map(|argument| argument.take(&known)).collect();
+            over(aggregate, &arguments, ranges.moved(&places_among(&known, values.len())).ranges())?
+        }
+        Aggregate::Med => median::sliding_medians(values, ranges),
+        Aggregate::Percentile { percent, interpolates } => {
+            Column::floats(ranked::percentiles(values, ranges, percent, interpolates))
+        }
+        Aggregate::AtExtreme { highest, latest } => arguments[1].take_or_null(&match values.data() {
+            Data::Floats(values) => ranked::extreme_rows(values, ranges, highest, latest),
+            _ => ranked::extreme_rows(values.as_ints(), ranges, highest, latest),
+        }),
+        Aggregate::Decayed { keeps, is_seeded } => {
+            Column::floats(decayed::by_ticks(values.as_floats(), ranges, keeps, is_seeded))
+        }
+        Aggregate::ReturnRatio => {
+            let ratio = |values: &[f64]| {
+                values
+                    .first()
+                    .filter(|first| **first != 0.0)
+                    .map_or(f64::NAN, |first| values[values.len() - 1] / first + 0.0)
+            };
+            Column::floats(ranges.iter().map(|rows| ratio(&values.as_floats()[rows])).collect::<Vec<_>>())
+        }
+        _ => return Err(Error::internal(format!("{aggregate:?} was given no edges"))),
+    })
+}
+
+/// The time-weighted mean of floats that are not null, over ranges that each have a start and an end in time.
+pub(crate) fn over_time(
+    values: &Column,
+    times: &[i64],
+    ranges: Ranges,
+    edges: impl Iterator<Item = (i64, i64)>,
+    decay: f64,
+) -> Column {
+    Column::floats(decayed::by_time(values.as_floats(), times, ranges, edges, decay))
 }

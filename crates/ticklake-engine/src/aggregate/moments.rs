@@ -137,7 +137,7 @@ impl CoMoments {
     }
 }
 
-/// `cov`, `scov` or `cor`.
+/// `cov`, `scov`, `cor`, or the `slope` or `intercept` of x on y.
 pub(super) struct Relation(pub(super) Aggregate);
 
 impl Fold for Relation {
@@ -174,6 +174,9 @@ impl Fold for Relation {
         let value = |of: &CoMoments| match self.0 {
             Aggregate::Cor if of.x.squares == 0.0 || of.y.squares == 0.0 => f64::NAN,
             Aggregate::Cor => (of.products / (of.x.squares.sqrt() * of.y.squares.sqrt())).clamp(-1.0, 1.0),
+            Aggregate::Slope | Aggregate::Intercept if of.y.squares == 0.0 => f64::NAN,
+            Aggregate::Slope => of.products / of.y.squares,
+            Aggregate::Intercept => of.x.mean - of.products / of.y.squares * of.y.mean,
             covariance => per_degree(of.products, of.x.count, covariance),
         };
         Ok(Column::floats(states.iter().map(|state| value(state) + 0.0).collect::<Vec<_>>()))

@@ -39,7 +39,7 @@ fn naive(aggregate: Aggregate, xs: &[f64], ys: &[f64]) -> f64 {
         Sdev => naive(Svar, xs, ys).sqrt(),
         Wsum => dot,
         Wavg => divide(dot, sum),
-        Cor => divide(products(&known, &others), (products(&known, &known) * products(&others, &others)).sqrt()),
+        _ => divide(products(&known, &others), (products(&known, &known) * products(&others, &others)).sqrt()),
     }
 }
 

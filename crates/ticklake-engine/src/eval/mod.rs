@@ -3,26 +3,28 @@
 mod arithmetic;
 mod cast;
 mod compare;
+mod frames;
 mod like;
 mod row;
 mod uniform;
 
+pub(crate) use frames::Frames;
 use ticklake_core::expr::{Function, Node, RowFunction, Shape, Typed};
-use ticklake_core::order::Grouping;
-use ticklake_core::{Batch, Column, Result, Value};
+use ticklake_core::order::{Grouping, sort_rows};
+use ticklake_core::{Batch, Column, Result, Type, Value};
 
 use crate::aggregate;
 use crate::lanes::true_rows;
-use crate::ranges::{Ranges, bounds_after};
+use crate::ranges::{Ranges, bounds_after, inverse};
 
 /// A value for each row of a batch that is all one group.
 pub(crate) fn per_row(expr: &Typed, batch: &Batch) -> Result<Column> {
-    Scope { batch, bounds: &[0, batch.rows() as u32] }.per_row(expr)
+    Scope::new(batch, &[0, batch.rows() as u32]).per_row(expr)
 }
 
 /// The rows of a batch where a condition is true.
 pub(crate) fn matching(condition: &Typed, batch: &Batch) -> Result<Vec<u32>> {
-    Ok(true_rows(per_row(condition, batch)?.as_ints()))
+    Scope::new(batch, &[0, batch.rows() as u32]).matching(condition)
 }
 
 /// The columns that some expressions read, each once.
@@ -42,16 +44,36 @@ pub(crate) fn columns_of<'a>(exprs: impl IntoIterator<Item = &'a Typed>) -> Vec<
 pub(crate) struct Scope<'a> {
     pub(crate) batch: &'a Batch,
     pub(crate) bounds: &'a [u32],
+    /// What the outermost aggregates range over, if that is not the groups.
+    frames: Option<&'a Frames<'a>>,
 }
 
-impl Scope<'_> {
+impl<'a> Scope<'a> {
+    pub(crate) fn new(batch: &'a Batch, bounds: &'a [u32]) -> Self {
+        Self { batch, bounds, frames: None }
+    }
+
+    /// The same rows, for expressions that have a value for each frame.
+    pub(crate) fn over(self, frames: &'a Frames<'a>) -> Self {
+        Self { frames: Some(frames), ..self }
+    }
+
+    /// The rows where a condition is true.
+    pub(crate) fn matching(&self, condition: &Typed) -> Result<Vec<u32>> {
+        Ok(true_rows(self.per_row(condition)?.as_ints()))
+    }
+
+    fn windows(&self) -> Ranges<'_> {
+        self.frames.map_or_else(|| self.groups(), |frames| frames.windows)
+    }
+
     fn groups(&self) -> Ranges<'_> {
         Ranges::between(self.bounds)
     }
 
     /// A value for each row. Single values are repeated.
     pub(crate) fn per_row(&self, expr: &Typed) -> Result<Column> {
-        let values = self.evaluate(expr)?;
+        let values = Self::new(self.batch, self.bounds).evaluate(expr)?;
         Ok(match expr.shape {
             Shape::Constant => values.take(&vec![0; self.batch.rows()]),
             Shape::Group => values.take(&self.groups().labels()),
@@ -62,7 +84,7 @@ impl Scope<'_> {
     /// A value for each group, of an expression that is not per row.
     pub(crate) fn per_group(&self, expr: &Typed) -> Result<Column> {
         let values = self.evaluate(expr)?;
-        Ok(if expr.shape == Shape::Constant { values.take(&vec![0; self.groups().len()]) } else { values })
+        Ok(if expr.shape == Shape::Constant { values.take(&vec![0; self.windows().len()]) } else { values })
     }
 
     /// Each group's values at their first appearance, and the bounds of the groups among those.
@@ -107,7 +129,15 @@ impl Scope<'_> {
                 let (values, bounds) = self.under_distinct(argument)?;
                 aggregate::over(*aggregate, &[values], Ranges::between(&bounds))?
             }
-            (Function::Aggregate(aggregate), _) => aggregate::over(*aggregate, &per_row(arguments)?, self.groups())?,
+            (&Function::Aggregate(aggregate), _) if !function.needs_frames() => match self.frames {
+                Some(frames) => frames::over(aggregate, &per_row(arguments)?, frames.windows, frames.context)?,
+                None => aggregate::over(aggregate, &per_row(arguments)?, self.groups())?,
+            },
+            (&(Function::Aggregate(aggregate) | Function::Sampled { aggregate, .. }), _) => {
+                let state = matches!(function, Function::Sampled { state: true, .. });
+                frames::sampled(aggregate, state, &per_row(arguments)?, self.windows(), self.frames)?
+            }
+            (Function::Ahead(descending), _) => self.ahead(&per_row(arguments)?, descending),
             (Function::Uniform(function), [parameter, values]) => {
                 uniform::apply(*function, self.constant(parameter)?, &self.per_row(values)?, self.groups(), expr.ty)?
             }
@@ -136,8 +166,8 @@ impl Scope<'_> {
 
     /// Splits each group further by `keys`.
     fn regroup(&self, keys: &[Column]) -> Grouping {
-        let labels = (self.groups().len() > 1)
-            .then(|| Column::ints(ticklake_core::Type::Long, self.groups().repeat(|group| group as i64)));
+        let labels =
+            (self.groups().len() > 1).then(|| Column::ints(Type::Long, self.groups().repeat(|group| group as i64)));
         Grouping::by(&labels.iter().chain(keys).collect::<Vec<_>>(), self.batch.rows())
     }
 
@@ -145,13 +175,25 @@ impl Scope<'_> {
     fn by(&self, call: &Typed, keys: &[Column]) -> Result<Column> {
         let grouping = self.regroup(keys);
         let batch = self.batch.select(&columns_of([call]))?.take(&grouping.order);
-        let values = Scope { batch: &batch, bounds: &grouping.bounds }.evaluate(call)?;
+        let values = Scope::new(&batch, &grouping.bounds).evaluate(call)?;
         if call.shape == Shape::Group {
             return Ok(values.take(&grouping.labels()));
         }
-        let mut places = vec![0; batch.rows()];
-        (0..).zip(&grouping.order).for_each(|(place, &row)| places[row as usize] = place);
-        Ok(values.take(&places))
+        Ok(values.take(&inverse(&grouping.order)))
+    }
+
+    /// For each row, how many of its group sort strictly before it.
+    fn ahead(&self, keys: &[Column], descending: &[bool]) -> Column {
+        let ties = self.regroup(keys).labels();
+        let labels = Column::ints(Type::Long, self.groups().repeat(|group| group as i64));
+        let keys: Vec<_> = [(&labels, false)].into_iter().chain(keys.iter().zip(descending.iter().copied())).collect();
+        let (mut ahead, mut place) = (vec![0; ties.len()], 0);
+        for tied in sort_rows(&keys, ties.len()).chunk_by(|&a, &b| ties[a as usize] == ties[b as usize]) {
+            let before = place - i64::from(self.bounds[labels.as_ints()[tied[0] as usize] as usize]);
+            tied.iter().for_each(|&row| ahead[row as usize] = before);
+            place += tied.len() as i64;
+        }
+        Column::ints(Type::Long, ahead)
     }
 }
 

@@ -114,7 +114,7 @@ impl Grouper {
                     let labels = Column::ints(Type::Long, Ranges::between(&bounds).repeat(|group| group as i64));
                     batch = batch.take(&sort_rows(&[(&labels, false), (batch.column(order)?, false)], batch.rows()));
                 }
-                self.outputs.of_groups(Scope { batch: &batch, bounds: &bounds })?
+                self.outputs.of_groups(Scope::new(&batch, &bounds))?
             }
         };
         let stamps = self.stamps(&groups.buckets[chunk.clone()])?;

@@ -56,13 +56,13 @@ pub(crate) fn aggregate(
     exchanges: Option<Stream>,
 ) -> Result<Stream> {
     if !aggregation.keys.iter().all(|key| key.expr.is_row_wise()) {
-        let (source, aggregation) = with_keys_computed(source.into_stream(reads)?, aggregation)?;
+        let (source, aggregation) = with_keys_computed(source.into_stream(reads), aggregation)?;
         return aggregate(source, &aggregation, reads, exchanges);
     }
     let ticks = if let Source::Ticks(ticks) = &source { Some(&**ticks) } else { None };
     let grouper = Arc::new(Grouper::new(aggregation, source.schema(), ticks)?);
     let input = source.schema().clone();
-    let stream = waves::run(grouper.clone(), source, aggregation.group_of_nothing)?;
+    let stream = waves::run(grouper.clone(), source, aggregation.group_of_nothing);
     let Some(buckets) = &aggregation.buckets else { return Ok(stream) };
     match &buckets.rack {
         Some(_) if grouper.outputs.is_per_row() => Err(Error::invalid("only single values can fill an empty bucket")),
@@ -128,10 +128,10 @@ impl Grouper {
 }
 
 /// Refuses a result of rows that mostly have no tick behind them, before it is built.
-fn check_made_rows(rows: i128, what: &str) -> Result<()> {
+pub(crate) fn check_made_rows(rows: i128, what: &str) -> Result<()> {
     if rows <= MOST_MADE_ROWS {
         return Ok(());
     }
-    let advice = "use a shorter range, a larger granularity or fewer groups";
+    let advice = "use a shorter range, longer buckets or fewer groups";
     Err(Error::invalid(format!("{what} would make {rows} rows, and the limit is {MOST_MADE_ROWS}; {advice}")))
 }

@@ -42,8 +42,10 @@ impl Outputs {
     /// Whether the order of a group's rows can change an output.
     pub(super) fn sees_order(&self) -> bool {
         fn sees_order(expr: &Typed) -> bool {
-            use Aggregate::{First, Last};
-            matches!(expr.node, Node::Call(Function::Aggregate(First | Last) | Function::Uniform(_), _))
+            use Aggregate::{AtExtreme, Decayed, First, Last, ReturnRatio};
+            let is_ordered =
+                |aggregate| matches!(aggregate, First | Last | AtExtreme { .. } | Decayed { .. } | ReturnRatio);
+            matches!(&expr.node, Node::Call(function, _) if matches!(function, Function::Uniform(_)) || function.aggregate().is_some_and(is_ordered))
                 || expr.arguments().iter().any(sees_order)
         }
         self.is_per_row() || self.exprs.iter().any(sees_order)
@@ -69,7 +71,7 @@ impl Outputs {
 
     /// The outputs of a group with no rows.
     pub(super) fn of_nothing(&self, input: &Schema) -> Result<Vec<Column>> {
-        Ok(self.of_groups(Scope { batch: &Batch::empty(input), bounds: &[0, 0] })?.0)
+        Ok(self.of_groups(Scope::new(&Batch::empty(input), &[0, 0]))?.0)
     }
 }
 

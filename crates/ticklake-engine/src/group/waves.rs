@@ -9,7 +9,7 @@ use super::Grouper;
 use super::partial::{Body, Partial};
 use crate::planner::Source;
 use crate::scan::Region;
-use crate::stream::{Task, flatten, run_all};
+use crate::stream::{Task, flatten, lazily, run_all};
 use crate::{MORSEL_ROWS, Stream};
 
 /// The fewest morsels in a wave, so that threads seldom wait for the last of them.
@@ -36,40 +36,42 @@ struct Waves {
     nothing: Option<Schema>,
 }
 
-pub(super) fn run(grouper: Arc<Grouper>, source: Source, group_of_nothing: bool) -> Result<Stream> {
+pub(super) fn run(grouper: Arc<Grouper>, source: Source, group_of_nothing: bool) -> Stream {
     let nothing =
         (group_of_nothing && grouper.keys.is_empty() && grouper.panes.is_none()).then(|| source.schema().clone());
-    let (feed, context) = feed(grouper.clone(), source)?;
+    let (feed, context) = feed(grouper.clone(), source);
     let schema = grouper.schema.clone();
     let (waiting, next_pane, merge_above) = (Vec::new(), i64::MIN, WAITING_ENTRIES);
     let mut waves =
         Waves { grouper, context: context.clone(), feed: Some(feed), waiting, next_pane, merge_above, nothing };
-    Ok(Stream { schema, tasks: flatten(std::iter::from_fn(move || waves.next_tasks().transpose())), context })
+    Stream { schema, tasks: flatten(std::iter::from_fn(move || waves.next_tasks().transpose())), context }
 }
 
-fn feed(grouper: Arc<Grouper>, source: Source) -> Result<(Feed, Context)> {
+fn feed(grouper: Arc<Grouper>, source: Source) -> (Feed, Context) {
     match source {
         Source::Stream(stream) => {
             let partials = stream.tasks.map(move |task| {
                 let grouper = grouper.clone();
                 Ok((vec![task?.then(move |batch| grouper.partial(&batch, None))], None))
             });
-            Ok((Box::new(partials), stream.context))
+            (Box::new(partials), stream.context)
         }
         Source::Ticks(ticks) => {
             let context = ticks.context.clone();
-            let scan = Arc::new(ticks.open(&grouper.reads())?);
-            let slabs = scan.clone().cut_by_slab().map(move |slab| {
-                let task = |region: Region| {
-                    let (grouper, scan) = (grouper.clone(), scan.clone());
-                    Task::new(region.weight, move || {
-                        let (batch, runs) = scan.read(&region)?;
-                        grouper.partial(&batch, Some((&runs, &scan.ids)))
-                    })
-                };
-                slab.map(|slab| (slab.regions.into_iter().map(task).collect(), Some(slab.end)))
+            let slabs = lazily(move || {
+                let scan = Arc::new(ticks.open(&grouper.reads())?);
+                Ok(scan.clone().cut_by_slab().map(move |slab| {
+                    let task = |region: Region| {
+                        let (grouper, scan) = (grouper.clone(), scan.clone());
+                        Task::new(region.weight, move || {
+                            let (batch, runs) = scan.read(&region)?;
+                            grouper.partial(&batch, Some((&runs, &scan.ids)))
+                        })
+                    };
+                    slab.map(|slab| (slab.regions.into_iter().map(task).collect(), Some(slab.end)))
+                }))
             });
-            Ok((Box::new(slabs), context))
+            (Box::new(slabs), context)
         }
     }
 }

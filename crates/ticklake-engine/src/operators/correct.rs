@@ -70,7 +70,7 @@ impl Amendments {
     pub(super) fn load(&mut self, periods: &[Period]) -> Result<()> {
         let Some(source) = self.source.take() else { return Ok(()) };
         let (time, id) = (source.time().to_owned(), source.id().to_owned());
-        let rows = source.during_periods(periods).in_tick_order(&Wanted::All)?.collect("the table of corrections")?;
+        let rows = source.during_periods(periods).in_tick_order(&Wanted::All).collect("the table of corrections")?;
         let evaluate = |columns: &[(String, Typed)]| -> Result<Vec<Column>> {
             columns.iter().map(|(_, value)| eval::per_row(value, &rows)).collect()
         };

@@ -7,5 +7,5 @@ mod step;
 
 pub(crate) use correct::Amendments;
 pub(crate) use fill::{fill, fill_reads};
-pub(crate) use order::{limit, number, sort};
+pub(crate) use order::{append, limit, number, sort};
 pub(crate) use step::{Step, bind_column, is_row_wise};

@@ -1,13 +1,29 @@
-//! The operators that concern rows' places: sorting, numbering and limiting.
+//! The operators that concern rows' places: appending, sorting, numbering and limiting.
 
 use std::collections::VecDeque;
 
 use ticklake_core::order::sort_rows;
 use ticklake_core::plan::SortKey;
-use ticklake_core::{Batch, Column, Field, Result, Schema, Type};
+use ticklake_core::{Batch, Column, Error, Field, Result, Schema, Type};
 
 use crate::Stream;
 use crate::stream::{Task, in_order};
+
+/// One stream's rows and then another's, whose columns are matched by name.
+pub(crate) fn append(first: Stream, next: Stream) -> Result<Stream> {
+    let schema = first.schema.clone();
+    for field in schema.iter() {
+        let ty = next.schema.field(&field.name)?.ty;
+        if ty != field.ty && !(ty.is_text() && field.ty.is_text()) {
+            return Err(Error::invalid(format!("{} is both a {} and a {ty}", field.name, field.ty)));
+        }
+    }
+    let next = next.map(schema.clone(), move |batch| {
+        let columns = schema.iter().map(|field| Ok(batch.column(&field.name)?.clone().with_type(field.ty)));
+        Ok(Batch::new(schema.clone(), columns.collect::<Result<_>>()?, batch.rows()))
+    });
+    Ok(Stream { tasks: Box::new(first.tasks.chain(next.tasks)), ..first })
+}
 
 pub(crate) fn sort(input: Stream, keys: &[SortKey]) -> Result<Stream> {
     let keys =

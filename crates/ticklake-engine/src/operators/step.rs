@@ -7,6 +7,7 @@ use ticklake_core::plan::{Named, Period};
 use ticklake_core::{Batch, Dictionary, Error, Field, NULL, Result, Schema};
 
 use super::Amendments;
+use crate::eval::Scope;
 use crate::planner::Wanted;
 use crate::scan::Runs;
 use crate::stream::in_morsels;
@@ -39,6 +40,12 @@ impl Step {
         let (fields, exprs): (Vec<_>, _) =
             columns.iter().map(|column| bind_column(column, input)).collect::<Result<_>>()?;
         Ok(Self::Project(fields.into_iter().collect(), exprs))
+    }
+
+    /// A stream without the columns that are not wanted.
+    pub(crate) fn only(input: Stream, wanted: &Wanted) -> Result<Stream> {
+        let columns: Vec<Named> = input.schema.names().filter(|name| wanted.has(name)).map(Named::column).collect();
+        Ok(Self::project(&columns, &input.schema)?.over(input))
     }
 
     pub(crate) fn schema_after(&self, input: &Schema) -> Schema {
@@ -77,13 +84,15 @@ impl Step {
         })
     }
 
-    /// Applies the step to a batch, keeping its runs of ids, if it has any, in step.
+    /// Applies the step to a batch, keeping its runs of ids, if it has any, in step. Each run is then a group.
     pub(crate) fn apply(&self, mut batch: Batch, runs: Option<(&mut Runs, &Arc<Dictionary>)>) -> Result<Batch> {
+        let whole = [0, batch.rows() as u32];
+        let scope = Scope::new(&batch, runs.as_ref().map_or(&whole, |(runs, _)| &runs.bounds));
         let kept = match self {
             Self::During { column, period } => rows_during(batch.column(column)?.as_ints(), period),
-            Self::Filter(condition) => eval::matching(condition, &batch)?,
+            Self::Filter(condition) => scope.matching(condition)?,
             Self::Project(schema, exprs) => {
-                let columns = exprs.iter().map(|expr| eval::per_row(expr, &batch)).collect::<Result<_>>()?;
+                let columns = exprs.iter().map(|expr| scope.per_row(expr)).collect::<Result<_>>()?;
                 return Ok(Batch::new(schema.clone(), columns, batch.rows()));
             }
             Self::Correct(amendments) => {

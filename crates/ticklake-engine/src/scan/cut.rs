@@ -31,6 +31,28 @@ pub(super) struct Piece<'a> {
     pub(super) rows: Range<usize>,
 }
 
+/// Gathers neighbouring ids into regions of about a morsel. An id that weighs `large` stands alone, and is given to `cut`.
+pub(super) fn gather_ids(
+    weights: impl Iterator<Item = usize>,
+    during: &Range<i64>,
+    large: usize,
+    cut: impl Fn(Region) -> Result<Vec<Region>>,
+) -> Result<Vec<Region>> {
+    let (mut regions, mut is_open) = (Vec::<Region>::new(), false);
+    for (id, weight) in (0..).zip(weights) {
+        let region = Region { ids: id..id + 1, during: during.clone(), weight };
+        match regions.last_mut() {
+            _ if weight >= large => regions.extend(cut(region)?),
+            Some(last) if is_open && last.weight + weight <= MORSEL_ROWS => {
+                (last.ids.end, last.weight) = (id + 1, last.weight + weight)
+            }
+            _ => regions.push(region),
+        }
+        is_open = weight < large;
+    }
+    Ok(regions)
+}
+
 impl Scan {
     /// Slabs in order of time, each cut by id. This follows the stored order, so it copies least.
     pub(crate) fn cut_by_slab(self: Arc<Self>) -> impl Iterator<Item = Result<Slab>> + Send {
@@ -51,24 +73,18 @@ impl Scan {
 
     /// Regions in order of id and then time: many small ids together, or part of a large one.
     pub(crate) fn cut_by_id(&self, during: &Range<i64>) -> Result<Vec<Region>> {
-        let all = 0..self.ids.len() as u32;
+        gather_ids(self.weights(during)?.into_iter(), during, MORSEL_ROWS, |region| {
+            self.cut_in_time(region, MORSEL_ROWS)
+        })
+    }
+
+    /// About how many ticks each id has in a range of time.
+    pub(super) fn weights(&self, during: &Range<i64>) -> Result<Vec<usize>> {
         let mut weights = vec![0; self.ids.len()];
-        self.visit(&all, during, SHORT_RUN, |piece| weights[piece.id as usize] += piece.rows.len())?;
-        let mut regions: Vec<Region> = Vec::new();
-        let mut is_open = false;
-        for (id, weight) in all.zip(weights) {
-            let region = Region { ids: id..id + 1, during: during.clone(), weight };
-            match regions.last_mut() {
-                Some(last) if is_open && last.weight + weight <= MORSEL_ROWS => {
-                    (last.ids.end, last.weight) = (id + 1, last.weight + weight);
-                }
-                _ => {
-                    is_open = weight < MORSEL_ROWS;
-                    regions.extend(self.cut_in_time(region, MORSEL_ROWS)?);
-                }
-            }
-        }
-        Ok(regions)
+        self.visit(&(0..self.ids.len() as u32), during, SHORT_RUN, |piece| {
+            weights[piece.id as usize] += piece.rows.len()
+        })?;
+        Ok(weights)
     }
 
     /// What reading a region costs, in rows. Ticks of one id that pass straight through are not even copied.
@@ -82,12 +98,12 @@ impl Scan {
 
     fn whole(&self, cluster: &Cluster) -> Region {
         let ids = 0..self.ids.len() as u32;
-        let runs = cluster.parts.iter().flat_map(|part| part.runs(&self.ids, &ids));
+        let runs = cluster.parts.iter().flat_map(|part| part.runs(self, &ids));
         Region { weight: runs.map(|run| run.rows.len()).sum(), ids: ids.clone(), during: cluster.during.clone() }
     }
 
     /// Cuts a region into slices of time of about `target` ticks each, at the quantiles of a sample.
-    fn cut_in_time(&self, region: Region, target: usize) -> Result<Vec<Region>> {
+    pub(super) fn cut_in_time(&self, region: Region, target: usize) -> Result<Vec<Region>> {
         let is_small = |weight: usize| weight <= target + target / 2;
         if is_small(region.weight) {
             return Ok(vec![region]);
@@ -140,7 +156,7 @@ impl Scan {
         {
             let held = part.segment.during();
             let intervals = self.intervals(held.start.max(during.start)..held.end.min(during.end));
-            for run in part.runs(&self.ids, ids).iter().filter(|_| !intervals.is_empty()) {
+            for run in part.runs(self, ids).iter().filter(|_| !intervals.is_empty()) {
                 let mut rest = run.rows.start as usize..run.rows.end as usize;
                 if rest.len() < unsearched {
                     visit(Piece { id: run.id, part, rows: rest });

@@ -5,14 +5,18 @@
 //! picks the cut that suits it; how the ticks are spread over dates and segments never shows.
 
 mod cut;
+mod memory;
 mod open;
+mod reach;
 mod read;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use open::Scan;
+pub(crate) use reach::{Reach, cut_series};
 pub(crate) use read::Runs;
+use ticklake_core::expr::Function;
 use ticklake_core::order::sort_rows;
 use ticklake_core::plan::{Corrections, Named, Period};
 use ticklake_core::{Batch, Catalog, Context, Expr, Result, Schema, Table};
@@ -20,7 +24,7 @@ use ticklake_core::{Batch, Catalog, Context, Expr, Result, Schema, Table};
 use crate::Stream;
 use crate::operators::{Amendments, Step};
 use crate::planner::Wanted;
-use crate::stream::{Task, flatten};
+use crate::stream::{Task, flatten, lazily};
 
 /// A rectangle of ticks: a range of the scan's ids, during a range of time. It never splits ticks of one id and time.
 #[derive(Debug, Clone)]
@@ -87,6 +91,43 @@ impl Ticks {
         is_of_id.then(|| expr.rewrite(&mut |part| if let Expr::Column(name) = part { of_id(name) } else { None }))
     }
 
+    /// The column that holds the table's id, if one still does.
+    pub(crate) fn id_column(&self) -> Option<&str> {
+        self.of_id.iter().find(|column| column.expr == Expr::column(&self.id)).map(|column| column.name.as_str())
+    }
+
+    /// `expr` as it is computed within each id's ticks, if all that is not row-wise in it is `fby` the id.
+    pub(crate) fn within_each_id(&self, expr: &Expr) -> Option<Expr> {
+        let id = Expr::column(self.id_column()?);
+        let mut is_within = true;
+        let within = expr.rewrite(&mut |part| match part {
+            Expr::Call(Function::By, arguments)
+                if arguments[1..].contains(&id) && arguments[1..].iter().all(Expr::is_row_wise) =>
+            {
+                let others: Vec<Expr> = arguments[1..].iter().filter(|key| **key != id).cloned().collect();
+                Some(if others.is_empty() {
+                    arguments[0].clone()
+                } else {
+                    Expr::call(Function::By, [&arguments[..1], &others].concat())
+                })
+            }
+            Expr::Call(function, _) => {
+                is_within &= matches!(function, Function::Row(_));
+                None
+            }
+            _ => None,
+        });
+        is_within.then_some(within)
+    }
+
+    /// Adds a step that must see each id's ticks whole, and that keeps the time and the id.
+    pub(crate) fn then_whole(mut self, step: Step, id: &str, wanted: &Wanted) -> Result<Self> {
+        let time = self.time.clone();
+        self.schema = step.schema_after(&self.schema);
+        self.steps.push(step);
+        Self::from_stream(self.in_series_order(&wanted.and([time.as_str(), id]), None), &time, id)
+    }
+
     /// Takes on a condition if it depends on the id alone, and so can be tested once for each id.
     pub(crate) fn narrow_ids(&mut self, condition: &Expr) -> bool {
         self.in_terms_of_id(condition).map(|condition| self.id_conditions.push(condition)).is_some()
@@ -128,21 +169,41 @@ impl Ticks {
     }
 
     /// The rows by time, then id, then arrival.
-    pub(crate) fn in_tick_order(self, wanted: &Wanted) -> Result<Stream> {
-        let context = self.context.clone();
-        let names: Vec<String> = self.schema.names().filter(|name| wanted.has(name)).map(str::to_owned).collect();
-        let schema = self.schema.iter().filter(|field| wanted.has(&field.name)).cloned().collect();
-        let needed = wanted.and([self.time()]);
-        let scan = Arc::new(self.open(&needed)?);
-        let names = Arc::new(names);
-        let cuts = scan.clone().cut_by_time().map(move |regions| {
-            let task = |region: Region| {
-                let (scan, names) = (scan.clone(), names.clone());
-                Task::new(scan.cost(&region), move || scan.read_in_tick_order(&region)?.select(&names))
-            };
-            Ok(regions?.into_iter().map(task).collect())
+    pub(crate) fn in_tick_order(self, wanted: &Wanted) -> Stream {
+        self.stream(wanted, Scan::cut_by_time, Scan::read_in_tick_order)
+    }
+
+    /// The rows by id, then time, then arrival. With no `reach`, each id's are in one batch.
+    pub(crate) fn in_series_order(self, wanted: &Wanted, reach: Option<Reach>) -> Stream {
+        self.stream(
+            wanted,
+            move |scan| std::iter::once(cut_series(&[&scan], 0, reach)),
+            |scan, region| Ok(scan.read(region)?.0),
+        )
+    }
+
+    fn stream<I: Iterator<Item = Result<Vec<Region>>> + Send + 'static>(
+        self,
+        wanted: &Wanted,
+        cut: impl FnOnce(Arc<Scan>) -> I + Send + 'static,
+        read: fn(&Scan, &Region) -> Result<Batch>,
+    ) -> Stream {
+        let (context, needed) = (self.context.clone(), wanted.and([self.time()]));
+        let schema: Schema = self.schema.iter().filter(|field| wanted.has(&field.name)).cloned().collect();
+        let columns = schema.clone();
+        let tasks = lazily(move || {
+            let scan = Arc::new(self.open(&needed)?);
+            Ok(cut(scan.clone()).map(move |regions| {
+                let task = |region: Region| {
+                    let (scan, columns) = (scan.clone(), columns.clone());
+                    Task::new(scan.cost(&region), move || {
+                        read(&scan, &region)?.select(&columns.names().collect::<Vec<_>>())
+                    })
+                };
+                Ok(regions?.into_iter().map(task).collect())
+            }))
         });
-        Ok(Stream { schema, tasks: flatten(cuts), context })
+        Stream { schema, tasks: flatten(tasks), context }
     }
 }
 

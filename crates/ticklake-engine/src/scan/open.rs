@@ -17,6 +17,8 @@ use crate::planner::Wanted;
 pub(crate) struct Scan {
     /// The ids that pass the conditions. A region's ids, and those of the rows that are read, are codes of this.
     pub(crate) ids: Arc<Dictionary>,
+    /// Which of those pass, if the list has been widened.
+    is_read: Option<Vec<bool>>,
     pub(super) time: Field,
     pub(super) id: Field,
     pub(super) periods: Vec<Period>,
@@ -52,14 +54,24 @@ pub(super) struct Run {
 }
 
 impl Part {
-    /// The runs of a range of the scan's `ids`.
-    pub(super) fn runs(&self, ids: &Dictionary, among: &Range<u32>) -> &[Run] {
+    /// The runs of a range of the scan's ids.
+    pub(super) fn runs(&self, scan: &Scan, among: &Range<u32>) -> &[Run] {
         let runs = self.runs.get_or_init(|| {
             let bounds = self.segment.bounds();
             let run = |(id, code): (usize, usize)| Run { id: id as u32, rows: bounds[code]..bounds[code + 1] };
-            ids.shared_with(self.segment.ids()).into_iter().map(run).collect()
+            let is_read = |(id, _): &(usize, usize)| scan.is_read.as_ref().is_none_or(|is_read| is_read[*id]);
+            scan.ids.shared_with(self.segment.ids()).into_iter().filter(is_read).map(run).collect()
         });
         &runs[runs.partition_point(|run| run.id < among.start)..runs.partition_point(|run| run.id < among.end)]
+    }
+}
+
+impl Scan {
+    /// Takes on another scan's list of ids, before anything is read, so that their regions and codes agree.
+    pub(crate) fn widen_ids(&mut self, ids: &Arc<Dictionary>) {
+        let mut is_read = vec![false; ids.len()];
+        ids.shared_with(&self.ids).into_iter().for_each(|(id, _)| is_read[id] = true);
+        (self.ids, self.is_read) = (ids.clone(), Some(is_read));
     }
 }
 
@@ -97,6 +109,7 @@ impl Ticks {
         let symbols = symbols.collect::<Result<Vec<_>>>()?;
         Ok(Scan {
             ids,
+            is_read: None,
             time: Field::new(self.time, Type::Timestamp),
             id: Field::new(self.id, Type::Symbol),
             periods: self.periods,

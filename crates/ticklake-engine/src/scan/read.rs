@@ -7,7 +7,7 @@ use ticklake_core::{Batch, Column, Dictionary, Field, Result, Schema, Text, Type
 
 use super::open::Part;
 use super::{Region, Scan};
-use crate::eval;
+use crate::eval::Scope;
 use crate::ranges::{Ranges, bounds_after};
 
 /// The ids of a batch's rows.
@@ -62,7 +62,7 @@ impl Scan {
         let mut reader = Reader::new(self, region)?;
         for (condition, columns) in &self.filters {
             let batch = reader.batch(columns)?;
-            let kept = eval::matching(condition, &batch)?;
+            let kept = Scope::new(&batch, &reader.runs.bounds).matching(condition)?;
             if kept.len() < batch.rows() {
                 reader.keep(kept);
             }

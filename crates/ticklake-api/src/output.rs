@@ -11,18 +11,18 @@ use crate::arguments::{Arguments, expected, integer, is_given, items, names, obj
 use crate::scope::Checked;
 
 /// `scope` routes a request within a KX installation, and means nothing here.
-pub(super) const ARGUMENTS: &[&str] = &["sortCols", "limit", "outputTZ", "outputTZCols", "scope", "opts"];
+pub(crate) const ARGUMENTS: &[&str] = &["sortCols", "limit", "outputTZ", "outputTZCols", "scope", "opts"];
 
 /// The columns of a result.
 #[derive(Default)]
-pub(super) struct Output {
+pub(crate) struct Output {
     fields: Vec<Field>,
     taken: HashSet<String>,
 }
 
 impl Output {
     /// Adds a column, unless its name is taken.
-    pub(super) fn add(&mut self, name: &str, values: Checked) -> Result<Named> {
+    pub(crate) fn add(&mut self, name: &str, values: Checked) -> Result<Named> {
         if !self.taken.insert(name.to_owned()) {
             return Err(Error::invalid(format!("the result would have two columns called \"{name}\"")));
         }
@@ -30,19 +30,19 @@ impl Output {
         Ok(Named::new(name, values.expr))
     }
 
-    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         self.fields.iter().map(|field| field.name.as_str())
     }
 
     /// Finishes a plan that makes these columns.
-    pub(super) fn deliver(&self, plan: Plan, arguments: Arguments<'_>) -> Result<Query> {
+    pub(crate) fn deliver(&self, plan: Plan, arguments: Arguments<'_>) -> Result<Query> {
         let sort = arguments.read("sortCols", |list| self.sort_keys(list))?.map(Operator::Sort);
         let limit = arguments.read("limit", limit)?.map(Operator::Limit);
         Ok(Query {
-            plan: sort.into_iter().chain(limit).fold(plan, Plan::then),
             zone: arguments.read("outputTZ", zone)?.unwrap_or_default(),
             zoned_columns: arguments.read("outputTZCols", |list| self.timestamps(list))?,
             timeout: arguments.read("opts", timeout)?.flatten(),
+            ..sort.into_iter().chain(limit).fold(plan, Plan::then).into()
         })
     }
 

@@ -8,7 +8,7 @@ use ticklake_core::{Error, Result};
 use crate::arguments::{Arguments, choice, expected, items, moment};
 
 /// Reads `startTS`, `endTS`, `temporality` and `slice`, which are local to `zone`.
-pub(super) fn read(arguments: Arguments<'_>, zone: &Zone) -> Result<Period> {
+pub(crate) fn read(arguments: Arguments<'_>, zone: &Zone) -> Result<Period> {
     let start = arguments.require("startTS", |value| {
         checked(moment(value)?.instant(zone)).ok_or_else(|| expected("a time in the years 1678 to 2261", value))
     })?;
