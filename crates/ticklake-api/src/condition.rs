@@ -85,7 +85,8 @@ impl Conditions<'_> {
         }
     }
 
-    fn test(self, function: RowFunction, column: &str, operand: &Json) -> Result<Expr> {
+    /// The condition that a column compares so with a value, or a list of them, which is read as its type.
+    pub(crate) fn test(self, function: RowFunction, column: &str, operand: &Json) -> Result<Expr> {
         let ty = self.scope.column(column)?.ty;
         let literal = |value| self.value(ty, value).map(Expr::Literal);
         let right = match function {

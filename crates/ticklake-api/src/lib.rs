@@ -14,6 +14,7 @@ mod output;
 mod period;
 mod scope;
 mod settings;
+mod torq;
 
 pub use json::parse_request;
 use serde_json::Value as Json;
@@ -22,7 +23,8 @@ use ticklake_core::plan::Query;
 use ticklake_core::{Catalog, Error, Result};
 
 /// The APIs that [`plan`] knows.
-pub const APIS: &[&str] = &["getTicks", "getStats", "aggregate", "joinWithAggregatedWindow", "joinByTime"];
+pub const APIS: &[&str] =
+    &["getTicks", "getStats", "getdata", "buildquery", "aggregate", "joinWithAggregatedWindow", "joinByTime"];
 
 /// Checks a request to the API called `api`, and plans it.
 ///
@@ -32,6 +34,7 @@ pub fn plan(api: &str, request: &Json, catalog: &dyn Catalog, settings: &Setting
     match api {
         "getTicks" => kx::get_ticks(request, catalog, settings),
         "getStats" => kx::get_stats(request, catalog, settings),
+        "getdata" | "buildquery" => torq::getdata(api, request, catalog, api == "buildquery"),
         "aggregate" => onetick::aggregate(request, catalog, settings),
         "joinWithAggregatedWindow" => onetick::join_with_aggregated_window(request, catalog, settings),
         "joinByTime" => onetick::join_by_time(request, catalog, settings),

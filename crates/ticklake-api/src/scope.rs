@@ -26,7 +26,7 @@ pub(crate) struct Scope<'a> {
 pub(crate) struct Checked {
     pub(crate) expr: Expr,
     pub(crate) ty: Type,
-    shape: Shape,
+    pub(crate) shape: Shape,
 }
 
 impl<'a> Scope<'a> {
@@ -76,7 +76,8 @@ impl<'a> Scope<'a> {
         if self.reads_row_number.get() { plan.then(Operator::Number(ROW_NUMBER.to_owned())) } else { plan }
     }
 
-    fn check(&self, written: &Expr) -> Result<Checked> {
+    /// Checks any expression.
+    pub(crate) fn check(&self, written: &Expr) -> Result<Checked> {
         if !self.has_frames {
             refuse_frames(written)?;
         }

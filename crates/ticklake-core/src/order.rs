@@ -22,7 +22,7 @@ impl Ranks {
     fn of(column: &Column, descending: bool) -> Self {
         match column.data() {
             Data::Ints(values) => Self::spread(values, |value| (value ^ NULL) as u64, descending),
-            Data::Floats(values) => Self::spread(values, float_rank, descending),
+            Data::Floats(values) => Self::spread(values, |value| (float_order(value) ^ NULL) as u64, descending),
             Data::Text(text) => Self::spread(text.sorted().codes(), |code| u64::from(code) + 1, descending),
         }
     }
@@ -77,12 +77,22 @@ impl Ranks {
     }
 }
 
-/// A word that orders as the float does, with NaN as 0 and the two zeros alike.
-#[inline]
-fn float_rank(value: f64) -> u64 {
-    let bits = (value + 0.0).to_bits();
-    let flip = ((bits as i64 >> 63) | NULL) as u64;
-    if value.is_nan() { 0 } else { bits ^ flip }
+/// An integer that orders as a float does, with NaN as null and the two zeros alike.
+#[inline(always)]
+pub fn float_order(value: f64) -> i64 {
+    if value.is_nan() { NULL } else { flip((value + 0.0).to_bits() as i64) }
+}
+
+/// The float that has this [`float_order`].
+#[inline(always)]
+pub fn float_of_order(order: i64) -> f64 {
+    f64::from_bits(flip(order) as u64)
+}
+
+/// Reverses the order of the negative numbers. Null becomes a NaN's bits.
+#[inline(always)]
+fn flip(bits: i64) -> i64 {
+    bits ^ ((bits >> 63) & i64::MAX)
 }
 
 /// The row numbers in the order of `keys`, each a column and whether it descends. Ties keep their order.

@@ -1,4 +1,4 @@
-//! Runs a [`Plan`].
+//! Runs a [`Plan`](ticklake_core::plan::Plan).
 //!
 //! Ticks are stored by id and time, so a bucket or a window is a range of rows: found by search, not by hashing, and
 //! folded by a vectorised loop. Work is cut into *morsels* by the data alone and merged in order, so one snapshot gives
@@ -20,19 +20,48 @@ mod scan;
 mod series;
 mod stream;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
+use planner::{Planner, Wanted};
+use scan::Options;
 pub use stream::{Results, Stream};
-use ticklake_core::plan::Plan;
-use ticklake_core::{Catalog, Context, Result};
+use ticklake_core::expr::{Shape, bind};
+use ticklake_core::plan::Query;
+use ticklake_core::{Catalog, Context, Error, Expr, Result, Schema, Value};
 
 /// About how many rows one task works on: enough to outweigh its set-up, few enough to stay in cache.
 const MORSEL_ROWS: usize = 1 << 16;
 
-/// Starts a plan. Every type error is found here, and rows are read as the stream is consumed.
+/// Starts a query. Every type error is found here, and rows are read as the stream is consumed.
 ///
 /// # Errors
-/// If the plan does not fit the tables, or a file that it needs is damaged.
-pub fn run(plan: &Plan, catalog: Arc<dyn Catalog>, context: &Context) -> Result<Stream> {
-    planner::Planner { catalog, context: context.clone() }.stream(plan, &planner::Wanted::All)
+/// If the plan does not fit the tables.
+pub fn run(query: &Query, catalog: Arc<dyn Catalog>, context: &Context) -> Result<Stream> {
+    let options = Options { as_written: query.as_written, descriptions: None };
+    Planner { catalog, context: context.clone(), options }.stream(&query.plan, &Wanted::All)
+}
+
+/// Describes a query for people: what each of its scans would read, and then its steps. No tick is read.
+///
+/// # Errors
+/// If the plan does not fit the tables, or an index that it needs is damaged.
+pub fn explain(query: &Query, catalog: Arc<dyn Catalog>, context: &Context) -> Result<String> {
+    let descriptions = Arc::new(Mutex::new(Vec::new()));
+    let options = Options { as_written: query.as_written, descriptions: Some(descriptions.clone()) };
+    let stream = Planner { catalog, context: context.clone(), options }.stream(&query.plan, &Wanted::All)?;
+    stream.deliver(|_| Ok(())).next().transpose()?;
+    let scans: String =
+        descriptions.lock().unwrap_or_else(PoisonError::into_inner).iter().map(|scan| format!("{scan}\n")).collect();
+    Ok(format!("{scans}answer\n  {}", query.plan.to_string().replace('\n', "\n  ")))
+}
+
+/// The value of an expression that reads no column, such as `.z.d+09:30`.
+///
+/// # Errors
+/// If it does read one, or has a type error or overflows.
+pub fn constant(expr: &Expr) -> Result<Value> {
+    match bind(expr, &Schema::default())? {
+        typed if typed.shape == Shape::Constant => eval::constant(&typed),
+        _ => Err(Error::invalid(format!("{expr} is not one value"))),
+    }
 }

@@ -40,35 +40,45 @@ pub(crate) fn locate(error: Error, text: &str, at: usize) -> Error {
 
 /// The tokens of `text`, the last of which is [`Kind::End`]. `now` is the value of `.z.p`.
 pub(crate) fn tokens(text: &str, now: i64) -> Result<Vec<Token<'_>>> {
-    if text.len() > MAX_LENGTH {
-        return Err(Error::invalid(format!("q text may be at most {MAX_LENGTH} bytes long, not {}", text.len())));
-    }
-    let mut lexer = Lexer { rest: text, now };
-    let mut tokens: Vec<Token<'_>> = Vec::new();
-    loop {
-        let touches_a_value = !lexer.rest.starts_with(char::is_whitespace)
-            && tokens.last().is_some_and(|last| {
-                matches!(last.kind, Kind::Constant(_) | Kind::Name) || matches!(last.text, ")" | "]")
-            });
-        lexer.rest = lexer.rest.trim_start();
-        let start = text.len() - lexer.rest.len();
-        let mut fault = lexer.rest;
-        let kind = lexer.token(touches_a_value, &mut fault);
-        let kind = kind.map_err(|error| locate(error, text, text.len() - fault.len()))?;
-        let is_last = kind == Kind::End;
-        tokens.push(Token { kind, text: &text[start..text.len() - lexer.rest.len()], start });
-        if is_last {
-            return Ok(tokens);
-        }
-    }
+    Lexer { rest: text, now, is_data: false }.tokens()
+}
+
+/// Like [`tokens`], for literal data, which may also hold `!`, `~:` and text in single quotes.
+pub(crate) fn data_tokens(text: &str, now: i64) -> Result<Vec<Token<'_>>> {
+    Lexer { rest: text, now, is_data: true }.tokens()
 }
 
 struct Lexer<'a> {
     rest: &'a str,
     now: i64,
+    is_data: bool,
 }
 
 impl<'a> Lexer<'a> {
+    fn tokens(mut self) -> Result<Vec<Token<'a>>> {
+        let text = self.rest;
+        if text.len() > MAX_LENGTH {
+            return Err(Error::invalid(format!("q text may be at most {MAX_LENGTH} bytes long, not {}", text.len())));
+        }
+        let mut tokens: Vec<Token<'a>> = Vec::new();
+        loop {
+            let touches_a_value = !self.rest.starts_with(char::is_whitespace)
+                && tokens.last().is_some_and(|last| {
+                    matches!(last.kind, Kind::Constant(_) | Kind::Name) || matches!(last.text, ")" | "]")
+                });
+            self.rest = self.rest.trim_start();
+            let start = text.len() - self.rest.len();
+            let mut fault = self.rest;
+            let kind = self.token(touches_a_value, &mut fault);
+            let kind = kind.map_err(|error| locate(error, text, text.len() - fault.len()))?;
+            let is_last = kind == Kind::End;
+            tokens.push(Token { kind, text: &text[start..text.len() - self.rest.len()], start });
+            if is_last {
+                return Ok(tokens);
+            }
+        }
+    }
+
     /// Reads a token. In a list of numbers, `fault` moves along to the one being read.
     fn token(&mut self, touches_a_value: bool, fault: &mut &'a str) -> Result<Kind> {
         let Some(first) = self.rest.chars().next() else { return Ok(Kind::End) };
@@ -76,6 +86,15 @@ impl<'a> Lexer<'a> {
             _ if starts_with_number(self.rest) && !(first == '-' && touches_a_value) => self.numbers(fault),
             _ if first.is_alphabetic() || matches!(first, '_' | '.') => self.name(),
             '"' => self.string(),
+            '\'' if self.is_data => self.string(),
+            '!' if self.is_data => {
+                self.take(1);
+                Ok(Kind::Punctuation)
+            }
+            '~' if self.is_data && self.rest.starts_with("~:") => {
+                self.take(2);
+                Ok(Kind::Function)
+            }
             '`' if self.rest.starts_with("`$\"") => {
                 self.take(2);
                 self.string()
@@ -145,10 +164,11 @@ impl<'a> Lexer<'a> {
 
     fn string(&mut self) -> Result<Kind> {
         let mut text = String::new();
-        let mut characters = self.rest[1..].chars();
+        let mut characters = self.rest.chars();
+        let quote = characters.next();
         loop {
             match characters.next() {
-                Some('"') => break,
+                closing if closing == quote => break,
                 Some('\\') => match characters.next() {
                     Some(escaped @ ('"' | '\\')) => text.push(escaped),
                     _ => return Err(Error::invalid("in text, a backslash can only come before \" or \\")),

@@ -13,6 +13,7 @@
 mod clause;
 mod further;
 mod lexer;
+mod literal;
 mod number;
 mod parser;
 mod size;
@@ -21,6 +22,7 @@ mod words;
 
 pub use clause::{parse_columns, parse_conditions};
 pub use further::{TICK_TIME, with_options};
+pub use literal::parse_data;
 pub use parser::parse;
 pub use size::{MAX_LENGTH, MAX_TERMS, balanced, check_size, too_deep};
 pub use tree::{abridged, call_from_trees, from_tree};

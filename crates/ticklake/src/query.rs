@@ -5,8 +5,8 @@ use std::sync::{Arc, PoisonError};
 
 use serde_json::Value as Json;
 use ticklake_api::Settings;
-use ticklake_core::plan::Query;
-use ticklake_core::{Catalog, Error, Result};
+use ticklake_core::plan::{Plan, Query};
+use ticklake_core::{Batch, Catalog, Column, Error, Result, Text, Type};
 
 use crate::{Answer, Database};
 
@@ -34,15 +34,22 @@ impl Database {
 
     fn start(&self, query: &Query, catalog: Arc<dyn Catalog>) -> Result<Answer> {
         let context = query.timeout.map_or_else(|| self.context.clone(), |timeout| self.context.with_timeout(timeout));
-        Ok(Answer::new(ticklake_engine::run(&query.plan, catalog, &context)?, query, context))
+        if query.describes {
+            let text =
+                Column::text(Type::String, Text::plain([ticklake_engine::explain(query, catalog.clone(), &context)?]));
+            let description = Batch::from_columns([("proc", Column::symbols(["hdb"])), ("query", text)]);
+            return self.start(&Plan::Values(description).into(), catalog);
+        }
+        Ok(Answer::new(ticklake_engine::run(query, catalog, &context)?, query, context))
     }
 
-    /// Checks a request, and describes the steps that would answer it.
+    /// Checks a request, and describes what answering it would read and skip, and its steps.
     ///
     /// # Errors
     /// If the request or the settings are refused.
     pub fn explain(&self, api: &str, request: &Json) -> Result<String> {
-        Ok(self.plan(api, request)?.0.plan.to_string())
+        let (query, catalog) = self.plan(api, request)?;
+        ticklake_engine::explain(&query, catalog, &self.context)
     }
 
     fn plan(&self, api: &str, request: &Json) -> Result<(Query, Arc<dyn Catalog>)> {

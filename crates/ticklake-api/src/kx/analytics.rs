@@ -96,7 +96,7 @@ fn capitalised(column: &str) -> impl Iterator<Item = char> {
 }
 
 /// `avg` and `price` make `avgPrice`.
-pub(super) fn prefixed(prefix: &str, column: &str) -> String {
+pub(crate) fn prefixed(prefix: &str, column: &str) -> String {
     prefix.chars().chain(capitalised(column)).collect()
 }
 

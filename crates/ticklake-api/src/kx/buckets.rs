@@ -52,6 +52,7 @@ pub(super) fn read(
     let rack = |zone: &Zone| Rack { holidays: holidays.unwrap_or(Holidays::Dates([].into())), zone: zone.clone() };
     Ok(Some(Buckets {
         column: selection.time.to_owned(),
+        name: selection.time.to_owned(),
         grid: grid(unit, selection.period.start, &selection.zone)?,
         size: arguments.read("granularity", length)?.unwrap_or(steps),
         period: selection.period.clone(),

@@ -12,6 +12,7 @@ use serde_json::Value as Json;
 use ticklake_core::plan::{Aggregation, Fill, FillMethod, Operator, Plan, Query};
 use ticklake_core::{Catalog, Error, Result};
 
+pub(crate) use self::analytics::prefixed;
 use self::selection::Selection;
 use crate::Settings;
 use crate::arguments::{Arguments, choice, names};

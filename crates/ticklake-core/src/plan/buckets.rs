@@ -81,8 +81,10 @@ impl Grid {
 /// Buckets of `size` units each, counted from a grid's origin.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Buckets {
-    /// The timestamp column that is divided. The stamps get its name.
+    /// The timestamp column that is divided.
     pub column: String,
+    /// The name of the column of stamps.
+    pub name: String,
     /// The units.
     pub grid: Grid,
     /// Units in a bucket, above 0.

@@ -62,6 +62,11 @@ pub enum Plan {
 }
 
 impl Plan {
+    /// The input and the operator, unless this is a source of rows.
+    pub fn last_step(&self) -> Option<(&Self, &Operator)> {
+        if let Self::Apply(input, operator) = self { Some((input, operator)) } else { None }
+    }
+
     /// This plan's rows, passed through an operator.
     #[must_use]
     pub fn then(self, operator: Operator) -> Self {

@@ -8,23 +8,12 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, Simd, dispatch, i64x8};
+use ticklake_core::order::{float_of_order, float_order};
 use ticklake_core::{Column, Data, NULL, Type, simd};
 
 use super::ranked::ranked;
 use crate::lanes;
 use crate::ranges::Ranges;
-
-/// Turns a float's bits into an integer that orders as the float does, and back.
-#[inline(always)]
-fn flip(bits: i64) -> i64 {
-    bits ^ ((bits >> 63) & i64::MAX)
-}
-
-/// An integer that orders as a float does. NaN is null, which flips back to a NaN.
-#[inline(always)]
-pub(crate) fn float_order(value: f64) -> i64 {
-    if value.is_nan() { NULL } else { flip(value.to_bits() as i64) }
-}
 
 /// The medians of ranges that do not overlap.
 pub(super) fn medians(values: &Column, ranges: Ranges) -> Column {
@@ -44,9 +33,8 @@ pub(super) fn sliding_medians(values: &Column, windows: Ranges) -> Column {
 /// The means of the pairs that `middles` finds among the values, which it is given as integers.
 fn between(values: &Column, middles: impl Fn(&[i64]) -> Vec<(i64, i64)>) -> Column {
     if let Data::Floats(values) = values.data() {
-        let float = |rank| f64::from_bits(flip(rank) as u64);
         return Column::floats(simd::map(&middles(&simd::map(values, float_order)), move |(low, high)| {
-            float(low).midpoint(float(high))
+            float_of_order(low).midpoint(float_of_order(high))
         }));
     }
     let middles = middles(values.as_ints());

@@ -18,7 +18,6 @@ mod totals;
 mod tests;
 
 use fold::Fold;
-pub(crate) use median::float_order;
 use ticklake_core::expr::{Aggregate, MOST_DEGREES};
 use ticklake_core::{Column, Data, Error, Result, Type};
 

@@ -5,7 +5,7 @@ use ticklake_core::expr::Comparison;
 use ticklake_core::{Column, Data, Text, Type, Value, simd};
 
 /// q's comparison tolerance, 2⁻⁴³: floats this close, relative to the larger, are equal.
-pub(super) const TOLERANCE: f64 = 1.0 / (1_u64 << 43) as f64;
+pub(crate) const TOLERANCE: f64 = 1.0 / (1_u64 << 43) as f64;
 
 pub(super) fn compare(comparison: Comparison, x: &Column, y: &Column, tolerance: f64) -> Column {
     use Comparison::*;

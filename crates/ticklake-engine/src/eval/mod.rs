@@ -8,10 +8,11 @@ mod like;
 mod row;
 mod uniform;
 
+pub(crate) use compare::TOLERANCE;
 pub(crate) use frames::Frames;
 use ticklake_core::expr::{Function, Node, RowFunction, Shape, Typed};
 use ticklake_core::order::{Grouping, sort_rows};
-use ticklake_core::{Batch, Column, Result, Type, Value};
+use ticklake_core::{Batch, Column, Result, Schema, Type, Value};
 
 use crate::aggregate;
 use crate::lanes::true_rows;
@@ -20,6 +21,11 @@ use crate::ranges::{Ranges, bounds_after, inverse};
 /// A value for each row of a batch that is all one group.
 pub(crate) fn per_row(expr: &Typed, batch: &Batch) -> Result<Column> {
     Scope::new(batch, &[0, batch.rows() as u32]).per_row(expr)
+}
+
+/// The value of an expression that reads no row.
+pub(crate) fn constant(expr: &Typed) -> Result<Value> {
+    Scope::new(&Batch::empty(&Schema::default()), &[0, 0]).constant(expr)
 }
 
 /// The rows of a batch where a condition is true.

@@ -69,7 +69,7 @@ pub(crate) fn aggregate(
         Some(_) => Ok(rack::rack(grouper.clone(), stream, grouper.outputs.of_nothing(&input)?, exchanges)),
         // Windows slide within each group, and so come out by keys first.
         None if buckets.window.is_some() => {
-            operators::sort(stream, &[SortKey { column: buckets.column.clone(), descending: false }])
+            operators::sort(stream, &[SortKey { column: buckets.name.clone(), descending: false }])
         }
         None => Ok(stream),
     }
@@ -96,7 +96,7 @@ impl Grouper {
             (bind_all(&aggregation.keys)?, bind_all(&aggregation.outputs)?);
         let bucketed = aggregation.buckets.as_ref().map(|buckets| &buckets.column);
         bucketed.map(|column| expect(&Expr::column(column), input, Type::Timestamp)).transpose()?;
-        let stamp = bucketed.map(|column| Field::new(column, Type::Timestamp));
+        let stamp = aggregation.buckets.as_ref().map(|buckets| Field::new(&buckets.name, Type::Timestamp));
 
         let of_id = |key: &Named| ticks?.in_terms_of_id(&key.expr);
         let is_by_id =

@@ -197,8 +197,15 @@ mod tests {
                 bounds.push(times.len() as u32);
             }
             let grid = Grid::Elapsed { origin, unit };
-            let buckets =
-                Buckets { column: String::new(), grid, size: 1, period: Period::ALL, window: None, rack: None };
+            let buckets = Buckets {
+                column: String::new(),
+                name: String::new(),
+                grid,
+                size: 1,
+                period: Period::ALL,
+                window: None,
+                rack: None,
+            };
             let cuts = Panes::new(&buckets).unwrap().cut(&times, Ranges::between(&bounds));
 
             let want: Vec<i64> = times.iter().map(|time| (time - origin).div_euclid(unit)).collect();

@@ -1,11 +1,15 @@
 //! The operators that need no grouping of their own.
 
+mod broadcast;
 mod correct;
 mod fill;
 mod order;
 mod step;
+mod top;
 
+pub(crate) use broadcast::Broadcast;
 pub(crate) use correct::Amendments;
 pub(crate) use fill::{fill, fill_reads};
 pub(crate) use order::{append, limit, number, sort};
 pub(crate) use step::{Step, bind_column, is_row_wise};
+pub(crate) use top::Top;

@@ -6,7 +6,7 @@ use ticklake_core::expr::{Function, Node, Typed, bind};
 use ticklake_core::plan::{Named, Period};
 use ticklake_core::{Batch, Dictionary, Error, Field, NULL, Result, Schema};
 
-use super::Amendments;
+use super::{Amendments, Broadcast, Top};
 use crate::eval::Scope;
 use crate::planner::Wanted;
 use crate::scan::Runs;
@@ -18,6 +18,8 @@ pub(crate) enum Step {
     Filter(Typed),
     Project(Schema, Vec<Typed>),
     Correct(Box<Amendments>),
+    Broadcast(Box<Broadcast>),
+    Top(Top),
 }
 
 /// Checks an expression whose values will be a column.
@@ -49,14 +51,18 @@ impl Step {
     }
 
     pub(crate) fn schema_after(&self, input: &Schema) -> Schema {
-        if let Self::Project(schema, _) = self { schema.clone() } else { input.clone() }
+        match self {
+            Self::Project(schema, _) => schema.clone(),
+            Self::Broadcast(broadcast) => input.iter().chain([&broadcast.field]).cloned().collect(),
+            _ => input.clone(),
+        }
     }
 
     pub(crate) fn is_row_wise(&self) -> bool {
         match self {
             Self::Filter(condition) => is_row_wise(condition),
             Self::Project(_, exprs) => exprs.iter().all(is_row_wise),
-            Self::During { .. } | Self::Correct(_) => true,
+            Self::During { .. } | Self::Correct(_) | Self::Broadcast(_) | Self::Top(_) => true,
         }
     }
 
@@ -81,6 +87,11 @@ impl Step {
                 amendments.load(periods)?;
                 wanted.and(amendments.reads())
             }
+            Self::Broadcast(broadcast) => {
+                broadcast.load()?;
+                wanted.and(eval::columns_of(&broadcast.keys).iter().map(String::as_str))
+            }
+            Self::Top(top) => wanted.and(top.keys.iter().map(|key| key.column.as_str())),
         })
     }
 
@@ -91,6 +102,8 @@ impl Step {
         let kept = match self {
             Self::During { column, period } => rows_during(batch.column(column)?.as_ints(), period),
             Self::Filter(condition) => scope.matching(condition)?,
+            Self::Broadcast(broadcast) => return broadcast.apply(&batch),
+            Self::Top(top) => top.rows(&batch)?,
             Self::Project(schema, exprs) => {
                 let columns = exprs.iter().map(|expr| scope.per_row(expr)).collect::<Result<_>>()?;
                 return Ok(Batch::new(schema.clone(), columns, batch.rows()));

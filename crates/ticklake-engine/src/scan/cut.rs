@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use ticklake_core::Result;
+use ticklake_core::{BLOCK_ROWS, Result};
 
 use super::open::{Cluster, Part};
 use super::{Region, Scan};
@@ -156,10 +156,23 @@ impl Scan {
         {
             let held = part.segment.during();
             let intervals = self.intervals(held.start.max(during.start)..held.end.min(during.end));
+            let bounds = self.allowed.iter().filter_map(|(field, values)| {
+                Some(part.segment.extremes(field).transpose()?.map(|extremes| (extremes, values)))
+            });
+            let bounds = bounds.collect::<Result<Vec<_>>>()?;
+            let may_match = |block: usize| {
+                bounds.iter().all(|(extremes, values)| {
+                    extremes[block][0] <= *values.end() && *values.start() <= extremes[block][1]
+                })
+            };
+            let mut visit = |id: u32, rows: Range<usize>| match bounds[..] {
+                [] => visit(Piece { id, part, rows }),
+                _ => without_blocks(rows, may_match, |rows| visit(Piece { id, part, rows })),
+            };
             for run in part.runs(self, ids).iter().filter(|_| !intervals.is_empty()) {
                 let mut rest = run.rows.start as usize..run.rows.end as usize;
                 if rest.len() < unsearched {
-                    visit(Piece { id: run.id, part, rows: rest });
+                    visit(run.id, rest);
                     continue;
                 }
                 for interval in &intervals {
@@ -172,7 +185,7 @@ impl Scan {
                         rest.end
                     };
                     if rest.start < end {
-                        visit(Piece { id: run.id, part, rows: rest.start..end });
+                        visit(run.id, rest.start..end);
                     }
                     rest.start = end;
                 }
@@ -187,5 +200,19 @@ impl Scan {
         self.periods.iter().fold(whole, |intervals: Vec<_>, period| {
             intervals.into_iter().flat_map(|interval| period.intervals(interval)).collect()
         })
+    }
+}
+
+/// Visits the stretches of `rows` that are left when the blocks that cannot match are skipped.
+fn without_blocks(rows: Range<usize>, may_match: impl Fn(usize) -> bool, mut visit: impl FnMut(Range<usize>)) {
+    let mut start = rows.start;
+    for block in (rows.start / BLOCK_ROWS..rows.end.div_ceil(BLOCK_ROWS)).filter(|&block| !may_match(block)) {
+        if start < block * BLOCK_ROWS {
+            visit(start..block * BLOCK_ROWS);
+        }
+        start = (block + 1) * BLOCK_ROWS;
+    }
+    if start < rows.end {
+        visit(start..rows.end);
     }
 }

@@ -9,7 +9,7 @@ use ticklake_core::order::Grouping;
 use ticklake_core::time::ALL_TIME;
 use ticklake_core::{Batch, Catalog, Column, Dictionary, Error, Field, Result, Segment, Table, Type, simd};
 
-use super::Ticks;
+use super::{Options, Ticks};
 use crate::Stream;
 
 impl Ticks {
@@ -32,7 +32,7 @@ impl Ticks {
             id: Some(id.to_owned()),
         };
         let context = stream.context.clone();
-        Self::new(Arc::new(Computed { table, stream: Mutex::new(Some(stream)) }), "", &context)
+        Self::new(Arc::new(Computed { table, stream: Mutex::new(Some(stream)) }), "", &context, &Options::default())
     }
 }
 

@@ -4,14 +4,16 @@
 //! gives a [`Scan`], which cuts the plane of ids and time into [`Region`]s and reads any region by itself. An operator
 //! picks the cut that suits it; how the ticks are spread over dates and segments never shows.
 
+mod conditions;
 mod cut;
+mod explain;
 mod memory;
 mod open;
 mod reach;
 mod read;
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 pub(crate) use open::Scan;
 pub(crate) use reach::{Reach, cut_series};
@@ -35,10 +37,20 @@ pub(crate) struct Region {
     pub(crate) weight: usize,
 }
 
+/// How a query's scans are run.
+#[derive(Clone, Default)]
+pub(crate) struct Options {
+    /// Whether conditions are tested row by row in their order, and nothing is skipped because of them.
+    pub(crate) as_written: bool,
+    /// If given, each scan adds a description of itself, and then reads no ticks.
+    pub(crate) descriptions: Option<Arc<Mutex<Vec<String>>>>,
+}
+
 /// A table's ticks after some row-wise steps, in no order yet. The time column is always among the columns.
 pub(crate) struct Ticks {
     catalog: Arc<dyn Catalog>,
     pub(crate) context: Context,
+    options: Options,
     table: Table,
     time: String,
     id: String,
@@ -53,7 +65,7 @@ pub(crate) struct Ticks {
 }
 
 impl Ticks {
-    pub(crate) fn new(catalog: Arc<dyn Catalog>, table: &str, context: &Context) -> Result<Self> {
+    pub(crate) fn new(catalog: Arc<dyn Catalog>, table: &str, context: &Context, options: &Options) -> Result<Self> {
         let table = catalog.table(table)?.clone();
         let (time, id) = table.time_and_id()?;
         Ok(Self {
@@ -63,6 +75,7 @@ impl Ticks {
             schema: table.schema.clone(),
             catalog,
             context: context.clone(),
+            options: options.clone(),
             table,
             periods: Vec::new(),
             id_conditions: Vec::new(),
@@ -130,11 +143,18 @@ impl Ticks {
 
     /// Takes on a condition if it depends on the id alone, and so can be tested once for each id.
     pub(crate) fn narrow_ids(&mut self, condition: &Expr) -> bool {
-        self.in_terms_of_id(condition).map(|condition| self.id_conditions.push(condition)).is_some()
+        let condition = self.in_terms_of_id(condition).filter(|_| !self.options.as_written || self.steps.is_empty());
+        condition.map(|condition| self.id_conditions.push(condition)).is_some()
     }
 
-    /// Adds a row-wise step that keeps the columns.
+    /// How many passes over the table its steps make beside the scan's own.
+    pub(crate) fn broadcasts(&self) -> usize {
+        self.steps.iter().filter(|step| matches!(step, Step::Broadcast(_))).count()
+    }
+
+    /// Adds a row-wise step that keeps the columns, and perhaps adds to them.
     pub(crate) fn then(mut self, step: Step) -> Self {
+        self.schema = step.schema_after(&self.schema);
         match step {
             Step::During { column, period } if column == self.time => self.periods.push(period),
             step => self.steps.push(step),
@@ -157,7 +177,7 @@ impl Ticks {
     }
 
     pub(crate) fn corrected(self, corrections: &Corrections) -> Result<Self> {
-        let source = Self::new(self.catalog.clone(), &corrections.table, &self.context)?;
+        let source = Self::new(self.catalog.clone(), &corrections.table, &self.context, &self.options)?;
         let amendments = Amendments::new(corrections, &self, source)?;
         Ok(self.then(Step::Correct(amendments.into())))
     }
@@ -171,6 +191,15 @@ impl Ticks {
     /// The rows by time, then id, then arrival.
     pub(crate) fn in_tick_order(self, wanted: &Wanted) -> Stream {
         self.stream(wanted, Scan::cut_by_time, Scan::read_in_tick_order)
+    }
+
+    /// The rows slab by slab, and within each by id, then time, then arrival.
+    pub(crate) fn in_stored_order(self, wanted: &Wanted) -> Stream {
+        self.stream(
+            wanted,
+            |scan| scan.cut_by_slab().map(|slab| Ok(slab?.regions)),
+            |scan, region| Ok(scan.read(region)?.0),
+        )
     }
 
     /// The rows by id, then time, then arrival. With no `reach`, each id's are in one batch.

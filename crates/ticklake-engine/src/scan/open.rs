@@ -1,14 +1,16 @@
 //! Decides what a scan reads: which segments, ids and columns.
 
-use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::ops::{Range, RangeInclusive};
+use std::sync::{Arc, OnceLock, PoisonError};
 
 use ticklake_core::expr::{Comparison, Function, RowFunction, Typed, bind};
+use ticklake_core::order::float_order;
 use ticklake_core::plan::Period;
 use ticklake_core::time::ALL_TIME;
 use ticklake_core::{Batch, Column, Dictionary, Expr, Field, Result, Schema, Segment, Text, Type, Value};
 
 use super::Ticks;
+use super::conditions::{Allowed, allowed, can_fail, cost_of_dropping};
 use crate::eval;
 use crate::operators::Step;
 use crate::planner::Wanted;
@@ -22,6 +24,8 @@ pub(crate) struct Scan {
     pub(super) time: Field,
     pub(super) id: Field,
     pub(super) periods: Vec<Period>,
+    /// Ranges of values outside which no row is wanted, so that blocks can be skipped by their extremes.
+    pub(super) allowed: Vec<(Field, RangeInclusive<i64>)>,
     /// By time.
     pub(super) clusters: Vec<Cluster>,
     /// The conditions that come before any other step. Other columns are read only for the rows that pass them.
@@ -78,6 +82,7 @@ impl Scan {
 impl Ticks {
     /// Opens the segments, to read the `wanted` columns.
     pub(crate) fn open(mut self, wanted: &Wanted) -> Result<Scan> {
+        let allowed = if self.options.as_written { Vec::new() } else { self.optimise()? };
         let during =
             self.periods.iter().fold(ALL_TIME, |all, period| all.start.max(period.start)..all.end.min(period.end));
         let segments = self.catalog.segments(&self.table.name, during)?;
@@ -107,18 +112,51 @@ impl Ticks {
             Ok((field.clone(), Dictionary::union(&dictionaries)))
         });
         let symbols = symbols.collect::<Result<Vec<_>>>()?;
-        Ok(Scan {
+        let mut scan = Scan {
             ids,
             is_read: None,
             time: Field::new(self.time, Type::Timestamp),
             id: Field::new(self.id, Type::Symbol),
             periods: self.periods,
+            allowed,
             clusters: cluster(segments, symbols.len()),
             filters,
             stored,
             steps,
             symbols,
-        })
+        };
+        if let Some(descriptions) = self.options.descriptions {
+            let description = scan.describe(&self.table.name, &self.id_conditions)?;
+            descriptions.lock().unwrap_or_else(PoisonError::into_inner).push(description);
+            scan.clusters.clear();
+        }
+        Ok(scan)
+    }
+
+    /// Puts the first row-wise conditions in their quickest order, narrows the periods by them, and returns what else they allow.
+    fn optimise(&mut self) -> Result<Vec<(Field, RangeInclusive<i64>)>> {
+        let is_condition = |step: &&Step| matches!(step, Step::Filter(_) | Step::During { .. }) && step.is_row_wise();
+        let count = self.steps.iter().take_while(is_condition).count();
+        let mut ranges = Vec::new();
+        for step in &self.steps[..count] {
+            match step {
+                Step::During { column, period } => {
+                    ranges
+                        .push(Allowed { column: column.clone(), values: period.start..=period.end.saturating_sub(1) });
+                }
+                Step::Filter(condition) => ranges.extend(allowed(condition)),
+                _ => {}
+            }
+        }
+        self.steps[..count].sort_by_cached_key(|step| match step {
+            Step::Filter(condition) if !can_fail(condition) => float_order(cost_of_dropping(condition)),
+            Step::Filter(_) => i64::MAX,
+            _ => i64::MAX - 1,
+        });
+        for Allowed { values, .. } in ranges.extract_if(.., |range| range.column == self.time) {
+            self.periods.push(Period::of(*values.start()..values.end().saturating_add(1)));
+        }
+        ranges.into_iter().map(|range| Ok((self.table.field(&range.column)?.clone(), range.values))).collect()
     }
 
     /// The ids that pass the conditions. If one of them lists ids, no others are looked at.

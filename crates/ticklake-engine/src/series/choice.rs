@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use ticklake_core::expr::{Aggregate, Typed, bind};
-use ticklake_core::order::{Grouping, sort_rows};
+use ticklake_core::order::{Grouping, float_order, sort_rows};
 use ticklake_core::plan::Chosen;
 use ticklake_core::{Column, Error, Expr, NO_ROW, NULL, Result, Schema, Type};
 
@@ -176,7 +176,7 @@ impl Seen {
 
 /// Gives each weight in turn to the part that is lightest, and then lowest.
 fn deal_evenly(weights: &[(u32, f64)], parts: usize) -> impl Iterator<Item = i64> {
-    let entry = |load: f64, part: i64| Reverse((aggregate::float_order(load), part, load.to_bits()));
+    let entry = |load: f64, part: i64| Reverse((float_order(load), part, load.to_bits()));
     let mut loads: BinaryHeap<_> = (0..parts.min(weights.len()) as i64).map(|part| entry(0.0, part)).collect();
     weights.iter().filter_map(move |(_, weight)| {
         let Reverse((_, part, load)) = loads.pop()?;

@@ -60,6 +60,8 @@ struct StoredColumn {
     field: Field,
     null_free: bool,
     values: Values,
+    /// Pairs of `i64`: the least and the greatest value in each block of rows. Text has none.
+    extremes: Option<Extent>,
 }
 
 /// An integer's null is the least value of its width.

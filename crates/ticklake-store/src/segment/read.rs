@@ -108,6 +108,11 @@ impl Segment for SegmentFile {
         };
         Ok(column.null_free(stored.null_free))
     }
+
+    fn extremes(&self, field: &Field) -> Result<Option<&[[i64; 2]]>> {
+        let extent = self.position(field).and_then(|place| self.footer.columns[place].extremes.as_ref());
+        extent.map(|extent| self.body.slice(extent, &(0..extent.len() / size_of::<[i64; 2]>()))).transpose()
+    }
 }
 
 fn widen<T: Copy + Into<i64> + PartialEq>(values: &[T], null: T) -> Vec<i64> {

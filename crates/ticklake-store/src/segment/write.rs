@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use arrow_array::LargeStringArray;
 use bytemuck::Pod;
-use ticklake_core::order::sort_rows;
-use ticklake_core::{Batch, Column, Context, Error, Field, NULL, Result, Table, Text, Type};
+use ticklake_core::order::{float_order, sort_rows};
+use ticklake_core::{BLOCK_ROWS, Batch, Column, Context, Data, Error, Field, NULL, Result, Table, Text, Type, simd};
 
 use super::{ALIGNMENT, BLOCK_BYTES, Extent, Footer, MAGIC, Runs, StoredColumn, Texts, Trailer, Values};
 use crate::layout::{At, Folder};
@@ -48,11 +48,28 @@ pub(crate) fn write_segment(
         };
         for (field, column) in fields.iter().zip(context.map(fields.iter().collect(), sorted)?) {
             let values = body.column(&column).at(&path)?;
-            footer.columns.push(StoredColumn { field: (*field).clone(), null_free: !column.has_nulls(), values });
+            let extremes = extremes(&column).map(|extremes| body.array(&extremes)).transpose().at(&path)?;
+            footer.columns.push(StoredColumn {
+                field: (*field).clone(),
+                null_free: !column.has_nulls(),
+                values,
+                extremes,
+            });
         }
     }
     let bytes = body.finish(&serde_json::to_vec(&footer).map_err(Error::internal)?).at(&path)?;
     Ok(SegmentEntry { file: name, rows: rows as u64, bytes: bytes as u64, first, last })
+}
+
+fn extremes(column: &Column) -> Option<Vec<[i64; 2]>> {
+    let of_block = |values: &[i64]| simd::extremes(values).map(<[i64; 2]>::from);
+    match column.data() {
+        Data::Ints(values) => values.chunks(BLOCK_ROWS).map(of_block).collect(),
+        Data::Floats(values) => {
+            values.chunks(BLOCK_ROWS).map(|block| of_block(&simd::map(block, float_order))).collect()
+        }
+        Data::Text(_) => None,
+    }
 }
 
 /// A file's body, checksummed as it is written.

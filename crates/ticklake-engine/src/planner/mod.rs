@@ -3,14 +3,17 @@
 //! A scan stays [`Ticks`] for as long as the operators above it work row by row. It then has no order yet, so an
 //! aggregation can take it as it is stored, and only an operator that shows tick order pays for the sort.
 
+mod filter;
+mod order;
+
 use std::sync::Arc;
 
-use ticklake_core::expr::{Function, RowFunction, Typed, bind};
-use ticklake_core::plan::{Aggregation, Holidays, Named, Operator, Plan, SortKey};
+use ticklake_core::expr::{Typed, bind};
+use ticklake_core::plan::{Aggregation, Holidays, Named, Operator, Plan};
 use ticklake_core::{Catalog, Context, Error, Expr, Result, Schema, Type};
 
 use crate::operators::{self, Step};
-use crate::scan::{Reach, Ticks};
+use crate::scan::{Options, Ticks};
 use crate::stream::in_morsels;
 use crate::{Stream, group, series};
 
@@ -47,6 +50,12 @@ pub(crate) enum Source {
     Stream(Stream),
 }
 
+impl From<Ticks> for Source {
+    fn from(ticks: Ticks) -> Self {
+        Self::Ticks(ticks.into())
+    }
+}
+
 impl Source {
     pub(crate) fn schema(&self) -> &Schema {
         match self {
@@ -75,6 +84,7 @@ impl Source {
 pub(crate) struct Planner {
     pub(crate) catalog: Arc<dyn Catalog>,
     pub(crate) context: Context,
+    pub(crate) options: Options,
 }
 
 impl Planner {
@@ -85,7 +95,7 @@ impl Planner {
     pub(crate) fn source(&self, plan: &Plan, wanted: &Wanted) -> Result<Source> {
         let (input, operator) = match plan {
             Plan::Scan(table) => {
-                return Ok(Source::Ticks(Ticks::new(self.catalog.clone(), table, &self.context)?.into()));
+                return Ok(Ticks::new(self.catalog.clone(), table, &self.context, &self.options)?.into());
             }
             Plan::Values(batch) => {
                 let tasks = Box::new(in_morsels(batch).into_iter().map(Ok));
@@ -110,14 +120,14 @@ impl Planner {
                 let Source::Ticks(ticks) = self.source(input, wanted)? else {
                     return Err(Error::invalid("corrections apply only to a table's own ticks"));
                 };
-                return Ok(Source::Ticks(ticks.corrected(corrections)?.into()));
+                return Ok(ticks.corrected(corrections)?.into());
             }
             Operator::Number(name) => operators::number(self.stream(input, wanted)?, name),
             Operator::Aggregate(aggregation) => self.aggregate(input, aggregation)?,
             Operator::Fill(fill) => {
                 operators::fill(self.stream(input, &wanted.and(operators::fill_reads(fill)))?, fill)?
             }
-            Operator::Sort(keys) => self.sort(input, keys, wanted)?,
+            Operator::Sort(keys) => self.sort(input, keys, None, wanted)?,
             Operator::Append(plans) => {
                 let first = Step::only(self.stream(input, wanted)?, wanted)?;
                 plans.iter().try_fold(first, |all, plan| operators::append(all, self.stream(plan, wanted)?))?
@@ -125,59 +135,9 @@ impl Planner {
             Operator::Summarise(summary) => series::summarise(self, input, summary)?,
             Operator::JoinWindows(join) => series::join_windows(self, input, join)?,
             Operator::JoinByTime(join) => series::join_by_time(self, input, join)?,
-            Operator::Limit(rows) => operators::limit(self.stream(input, wanted)?, *rows),
+            Operator::Limit(rows) => self.limit(input, *rows, wanted)?,
         };
         Ok(Source::Stream(stream))
-    }
-
-    fn sort(&self, input: &Plan, keys: &[SortKey], wanted: &Wanted) -> Result<Stream> {
-        let wanted = wanted.and(keys.iter().map(|key| key.column.as_str()));
-        let ascend_by = |columns: &[&str]| {
-            keys.len() <= columns.len()
-                && keys.iter().zip(columns).all(|(key, column)| !key.descending && key.column == *column)
-        };
-        match self.source(input, &wanted)? {
-            Source::Ticks(ticks)
-                if let Some(id) = ticks.id_column()
-                    && ascend_by(&[ticks.time(), id]) =>
-            {
-                Ok(ticks.in_tick_order(&wanted))
-            }
-            Source::Ticks(ticks)
-                if let Some(id) = ticks.id_column()
-                    && ascend_by(&[id, ticks.time()]) =>
-            {
-                Ok(ticks.in_series_order(&wanted, Some(Reach::default())))
-            }
-            source => operators::sort(source.into_stream(&wanted), keys),
-        }
-    }
-
-    fn filter(&self, input: &Plan, condition: &Expr, wanted: &Wanted) -> Result<Source> {
-        let mut source = self.source(input, wanted)?;
-        let typed = expect(condition, source.schema(), Type::Boolean)?;
-        if !condition.is_row_wise() {
-            return match source {
-                Source::Ticks(ticks)
-                    if let Some((within, id)) =
-                        ticks.within_each_id(condition).zip(ticks.id_column().map(str::to_owned)) =>
-                {
-                    let step = Step::Filter(bind(&within, ticks.schema())?);
-                    Ok(Source::Ticks(ticks.then_whole(step, &id, wanted)?.into()))
-                }
-                source => step(source, Step::Filter(typed), wanted),
-            };
-        }
-        for conjunct in conjuncts(condition) {
-            if let Source::Ticks(ticks) = &mut source
-                && ticks.narrow_ids(conjunct)
-            {
-                continue;
-            }
-            let typed = bind(conjunct, source.schema())?;
-            source = step(source, Step::Filter(typed), wanted)?;
-        }
-        Ok(source)
     }
 
     fn project(&self, input: &Plan, columns: &[Named], wanted: &Wanted) -> Result<Source> {
@@ -191,9 +151,9 @@ impl Planner {
         };
         let columns: Vec<Named> = columns.iter().filter(is_kept).filter(is_there).cloned().collect();
         match source {
-            Source::Ticks(ticks) if ticks.can_project(&columns) => Ok(Source::Ticks(ticks.projected(&columns)?.into())),
+            Source::Ticks(ticks) if ticks.can_project(&columns) => Ok(ticks.projected(&columns)?.into()),
             Source::Ticks(ticks) if let Some((step, id)) = projection_within_ids(&ticks, &columns) => {
-                Ok(Source::Ticks(ticks.then_whole(step?, &id, wanted)?.into()))
+                Ok(ticks.then_whole(step?, &id, wanted)?.into())
             }
             source => {
                 let stream = source.into_stream(&needed);
@@ -235,7 +195,7 @@ fn projection_within_ids(ticks: &Ticks, columns: &[Named]) -> Option<(Result<Ste
 /// Adds a step that keeps the columns.
 fn step(source: Source, step: Step, wanted: &Wanted) -> Result<Source> {
     Ok(match source {
-        Source::Ticks(ticks) if step.is_row_wise() => Source::Ticks(ticks.then(step).into()),
+        Source::Ticks(ticks) if step.is_row_wise() => ticks.then(step).into(),
         source => Source::Stream(step.over(source.into_stream(wanted))),
     })
 }
@@ -243,12 +203,4 @@ fn step(source: Source, step: Step, wanted: &Wanted) -> Result<Source> {
 pub(crate) fn expect(expr: &Expr, schema: &Schema, ty: Type) -> Result<Typed> {
     let typed = bind(expr, schema)?;
     if typed.ty == ty { Ok(typed) } else { Err(Error::invalid(format!("{expr} is a {}, not a {ty}", typed.ty))) }
-}
-
-/// The conditions that must all hold for a boolean to be true.
-fn conjuncts(condition: &Expr) -> Vec<&Expr> {
-    match condition {
-        Expr::Call(Function::Row(RowFunction::Lesser), both) => both.iter().flat_map(conjuncts).collect(),
-        _ => vec![condition],
-    }
 }

@@ -1,0 +1,110 @@
+//! Plans a filter. A condition on other rows is met with as little held in memory as its kind allows.
+
+use ticklake_core::expr::{Function, RowFunction, bind};
+use ticklake_core::plan::{Aggregation, Named, Plan};
+use ticklake_core::{Expr, Result, Type};
+
+use super::{Planner, Source, Wanted, expect, step};
+use crate::operators::{Broadcast, Step};
+use crate::scan::Ticks;
+
+/// Each aggregate in a condition reads the input again, with the conditions before it, so their number is bounded.
+const MOST_BROADCASTS: usize = 4;
+
+impl Planner {
+    pub(super) fn filter(&self, input: &Plan, condition: &Expr, wanted: &Wanted) -> Result<Source> {
+        let source = self.source(input, wanted)?;
+        let typed = expect(condition, source.schema(), Type::Boolean)?;
+        let ticks = match source {
+            _ if condition.is_row_wise() => return row_wise(source, condition, wanted),
+            Source::Ticks(ticks) => *ticks,
+            stream => return step(stream, Step::Filter(typed), wanted),
+        };
+        let (rest, aggregates) = split_off_aggregates(condition);
+        if rest.is_row_wise() && ticks.broadcasts() + aggregates.len() <= MOST_BROADCASTS {
+            return self.with_aggregates(ticks, input, &rest, aggregates);
+        }
+        match ticks.within_each_id(condition).zip(ticks.id_column().map(str::to_owned)) {
+            Some((within, id)) => {
+                let step = Step::Filter(bind(&within, ticks.schema())?);
+                Ok(ticks.then_whole(step, &id, wanted)?.into())
+            }
+            None => step(ticks.into(), Step::Filter(typed), wanted),
+        }
+    }
+
+    /// Filters on a condition that reads the aggregates as columns, each of which a pass of its own computes.
+    fn with_aggregates(
+        &self,
+        mut ticks: Ticks,
+        input: &Plan,
+        condition: &Expr,
+        aggregates: Vec<Aggregation>,
+    ) -> Result<Source> {
+        let columns: Vec<Named> = ticks.schema().names().map(Named::column).collect();
+        for aggregation in aggregates {
+            let keys = aggregation
+                .keys
+                .iter()
+                .map(|key| crate::operators::bind_column(key, ticks.schema()).map(|(_, key)| key));
+            let broadcast = Broadcast::new(
+                &aggregation.outputs[0].name,
+                keys.collect::<Result<_>>()?,
+                self.aggregate(input, &aggregation)?,
+            );
+            ticks = ticks.then(Step::Broadcast(broadcast.into()));
+        }
+        let condition = Step::Filter(bind(condition, ticks.schema())?);
+        Ok(ticks.then(condition).projected(&columns)?.into())
+    }
+}
+
+fn row_wise(mut source: Source, condition: &Expr, wanted: &Wanted) -> Result<Source> {
+    for conjunct in conjuncts(condition) {
+        if let Source::Ticks(ticks) = &mut source
+            && ticks.narrow_ids(conjunct)
+        {
+            continue;
+        }
+        let typed = bind(conjunct, source.schema())?;
+        source = step(source, Step::Filter(typed), wanted)?;
+    }
+    Ok(source)
+}
+
+/// The conditions that must all hold for a boolean to be true.
+fn conjuncts(condition: &Expr) -> Vec<&Expr> {
+    match condition {
+        Expr::Call(Function::Row(RowFunction::Lesser), both) => both.iter().flat_map(conjuncts).collect(),
+        _ => vec![condition],
+    }
+}
+
+/// A condition with a column in place of each outermost aggregate, and the aggregations that give those columns.
+fn split_off_aggregates(condition: &Expr) -> (Expr, Vec<Aggregation>) {
+    let mut aggregations: Vec<Aggregation> = Vec::new();
+    let rest = condition.rewrite(&mut |part| {
+        let (call, keys) = match part {
+            Expr::Call(Function::By, arguments) => (&arguments[0], &arguments[1..]),
+            _ => (part, &[][..]),
+        };
+        match call {
+            Expr::Call(function, _) if function.aggregate().is_some() && keys.iter().all(Expr::is_row_wise) => {
+                // No column of a table has a NUL in its name.
+                let name = format!("\0{}", aggregations.len());
+                let keys =
+                    keys.iter().enumerate().map(|(place, key)| Named::new(place.to_string(), key.clone())).collect();
+                aggregations.push(Aggregation {
+                    buckets: None,
+                    keys,
+                    outputs: vec![Named::new(&name, call.clone())],
+                    group_of_nothing: true,
+                });
+                Some(Expr::column(name))
+            }
+            Expr::Call(Function::Row(_), _) | Expr::List(_) => None,
+            _ => Some(part.clone()),
+        }
+    });
+    (rest, aggregations)
+}

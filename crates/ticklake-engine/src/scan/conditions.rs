@@ -1,0 +1,132 @@
+//! What can be told from a condition without testing it: which values it allows, and how soon it is worth running.
+
+use std::ops::RangeInclusive;
+
+use ticklake_core::expr::{Comparison, Function, Node, RowFunction, Shape, Typed};
+use ticklake_core::order::float_order;
+use ticklake_core::time::{DAY, clamped};
+use ticklake_core::{NULL, Type, Value};
+
+use crate::eval;
+
+/// A condition can be true only where a column's value lies in a range. Floats are given by [`float_order`], and null is
+/// the least of all values.
+#[derive(Debug, Clone, PartialEq)]
+pub(super) struct Allowed {
+    pub(super) column: String,
+    pub(super) values: RangeInclusive<i64>,
+}
+
+/// The ranges that must all hold for a condition to be true.
+pub(super) fn allowed(condition: &Typed) -> Vec<Allowed> {
+    let Node::Call(Function::Row(function), arguments) = &condition.node else { return Vec::new() };
+    let found = match (function, &arguments[..]) {
+        (RowFunction::Lesser, both) => return both.iter().flat_map(allowed).collect(),
+        (RowFunction::Compare(comparison), [left, right]) => {
+            compared(left, *comparison, right).or_else(|| compared(right, mirrored(*comparison), left))
+        }
+        (RowFunction::In, [value, items @ ..]) => {
+            let each = items.iter().map(|item| compared(value, Comparison::Equal, item)).collect::<Option<Vec<_>>>();
+            each.into_iter().flatten().reduce(|all, next| Allowed {
+                values: *all.values.start().min(next.values.start())..=*all.values.end().max(next.values.end()),
+                ..all
+            })
+        }
+        _ => None,
+    };
+    found.into_iter().collect()
+}
+
+fn mirrored(comparison: Comparison) -> Comparison {
+    match comparison {
+        Comparison::Less => Comparison::More,
+        Comparison::AtMost => Comparison::AtLeast,
+        Comparison::More => Comparison::Less,
+        Comparison::AtLeast => Comparison::AtMost,
+        symmetric => symmetric,
+    }
+}
+
+fn compared(value: &Typed, comparison: Comparison, constant: &Typed) -> Option<Allowed> {
+    // The values that count as equal to the constant.
+    let (low, high) = match (constant.shape == Shape::Constant).then(|| eval::constant(constant))?.ok()? {
+        Value::Int(_, int) => (int, int),
+        Value::Float(float) if float.is_finite() => {
+            let margin = float.abs() * 2.0 * eval::TOLERANCE;
+            (float_order(float - margin), float_order(float + margin))
+        }
+        Value::Float(float) => (float_order(float), float_order(float)),
+        _ => return None,
+    };
+    let values = match comparison {
+        Comparison::Equal => low..=high,
+        Comparison::Less | Comparison::AtMost => NULL..=high,
+        Comparison::More | Comparison::AtLeast => low..=i64::MAX,
+        Comparison::NotEqual => return None,
+    };
+    of_column(value, values)
+}
+
+/// The values of a column for which `value`, which may convert it, lies in a range.
+fn of_column(value: &Typed, values: RangeInclusive<i64>) -> Option<Allowed> {
+    match (&value.node, value.arguments()) {
+        (Node::Column(column), _) => Some(Allowed { column: column.clone(), values }),
+        (Node::Call(Function::Row(RowFunction::Cast(_)), _), [inner]) => match (inner.ty, value.ty) {
+            (Type::Boolean | Type::Int, Type::Int | Type::Long) => of_column(inner, values),
+            (Type::Timestamp, Type::Date) => {
+                let midnight = |date: i128| clamped(date * i128::from(DAY));
+                let start = if *values.start() == NULL { NULL } else { midnight((*values.start()).into()) };
+                of_column(inner, start..=midnight(i128::from(*values.end()) + 1) - 1)
+            }
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+/// Whether computing an expression can overflow, so that it must not be given rows that an earlier condition drops.
+pub(super) fn can_fail(expr: &Typed) -> bool {
+    use RowFunction::*;
+    let fails = match &expr.node {
+        _ if expr.shape == Shape::Constant => return false,
+        Node::Call(Function::Row(Add | Subtract | Multiply | Xbar | Floor | Ceiling), _) => expr.ty != Type::Float,
+        Node::Call(Function::Row(Cast(to)), arguments) => {
+            !(arguments[0].ty.is_whole() || arguments[0].ty == Type::Timestamp || *to == Type::Float)
+        }
+        Node::Call(function, _) => !matches!(function, Function::Row(_)),
+        _ => false,
+    };
+    fails || expr.arguments().iter().any(can_fail)
+}
+
+/// The work for each row that a condition drops, by rule of thumb. The least should run first.
+pub(super) fn cost_of_dropping(condition: &Typed) -> f64 {
+    work(condition) / (1.0 - passing_share(condition))
+}
+
+fn work(expr: &Typed) -> f64 {
+    let own = match &expr.node {
+        _ if expr.shape == Shape::Constant => return 0.0,
+        Node::Column(_) if expr.ty == Type::String => 20.0,
+        Node::Call(Function::Row(RowFunction::Cast(_) | RowFunction::Part(_) | RowFunction::In), _) => 3.0,
+        _ => 1.0,
+    };
+    own + expr.arguments().iter().map(work).sum::<f64>()
+}
+
+fn passing_share(condition: &Typed) -> f64 {
+    let Node::Call(Function::Row(function), arguments) = &condition.node else { return 0.5 };
+    let share = match (function, &arguments[..]) {
+        // This is how `not` is bound.
+        (RowFunction::Compare(Comparison::Equal), [negated, _]) if negated.ty == Type::Boolean => {
+            1.0 - passing_share(negated)
+        }
+        (RowFunction::Compare(Comparison::Equal), _) => 0.05,
+        (RowFunction::Compare(Comparison::NotEqual), _) => 0.95,
+        (RowFunction::In | RowFunction::Like, _) => 0.2,
+        (RowFunction::Lesser, both) => both.iter().map(passing_share).product(),
+        (RowFunction::Greater, either) => 1.0 - either.iter().map(|one| 1.0 - passing_share(one)).product::<f64>(),
+        _ => 0.4,
+    };
+    share.clamp(0.01, 0.99)
+}
