@@ -131,6 +131,8 @@ pub(crate) fn positions(edges: &[i64], shift: i64, times: &[i64], rows: Range<us
         for step in 0..stretch {
             for (cursor, row) in cursors.iter_mut().enumerate() {
                 let place = cursor * stretch + step;
+                prefetch(times.as_ptr().wrapping_add(*row + PREFETCHED_ROWS / 2));
+                prefetch(edges.as_ptr().wrapping_add(place + PREFETCHED_ROWS / 4));
                 *row = advance(simd, times, *row..rows.end, edges[place].saturating_add(shift));
                 out[place] = *row as u32;
             }

@@ -25,6 +25,9 @@ pub(super) trait Fold: Send + Sync + 'static {
     /// The state of no rows.
     const EMPTY: Self::State;
 
+    /// Takes earlier rows back out of a state, if that is exact. Windows are then differences of running totals.
+    const WITHOUT: Option<Without<Self::State>> = None;
+
     fn input(arguments: &[Column]) -> Self::Input<'_>;
 
     fn of_row(input: Self::Input<'_>, row: usize) -> Self::State;
@@ -39,6 +42,8 @@ pub(super) trait Fold: Send + Sync + 'static {
 
     fn finish(&self, states: &[Self::State]) -> Result<Column>;
 }
+
+pub(super) type Without<State> = fn(State, State) -> State;
 
 /// Makes a [`Fold`] usable behind a pointer: one dynamic call for each morsel, none for each row.
 pub(super) struct Folding<F>(pub(super) F);
@@ -70,7 +75,20 @@ fn from_column<T: Pod>(states: &States) -> &[T] {
 #[inline(always)]
 fn fold_partition<F: Fold, S: Simd>(simd: S, input: F::Input<'_>, partition: Partition) -> Vec<F::State> {
     match partition {
-        Partition::Ranges(ranges) if ranges.overlap() => slide(ranges, |row| F::of_row(input, row), F::EMPTY, F::merge),
+        Partition::Ranges(windows) if windows.overlap() => match F::WITHOUT {
+            Some(without) => {
+                let (span, mut total) = (windows.span(), F::EMPTY);
+                let mut totals = vec![total; span.len() + 1];
+                for (stored, row) in totals[1..].iter_mut().zip(span.clone()) {
+                    total = F::merge(total, F::of_row(input, row));
+                    *stored = total;
+                }
+                simd::collect(
+                    windows.iter().map(|rows| without(totals[rows.end - span.start], totals[rows.start - span.start])),
+                )
+            }
+            None => slide(windows, |row| F::of_row(input, row), F::EMPTY, F::merge),
+        },
         Partition::Ranges(ranges) => {
             let mut states = vec![F::EMPTY; ranges.len()];
             for (state, rows) in states.iter_mut().zip(ranges.iter()) {

@@ -9,7 +9,7 @@ use fearless_simd::{Simd, f64x8, i64x8};
 use ticklake_core::expr::Aggregate;
 use ticklake_core::{Column, Error, NULL, Result, Type, simd};
 
-use super::fold::Fold;
+use super::fold::{Fold, Without};
 use crate::lanes::{self, Chunk};
 
 /// An `i128` that may lie among 64-bit words.
@@ -18,11 +18,11 @@ use crate::lanes::{self, Chunk};
 pub(super) struct Wide(i128);
 
 fn narrow(function: &str, ty: Type, totals: &[Wide]) -> Result<Column> {
-    let fits = |total: i128| total as i64 as i128 == total && total as i64 != NULL;
-    if !totals.iter().fold(true, |all, total| all & fits(total.0)) {
+    let halves: &[[i64; 2]] = bytemuck::cast_slice(totals);
+    if !simd::reduce(halves, true, |all, [low, high]| all & (high == low >> 63) & (low != NULL)) {
         return Err(Error::invalid(format!("overflow: the result of {function} is too large for a {ty}")));
     }
-    Ok(Column::ints(ty, simd::map(totals, |total| total.0 as i64)).null_free(true))
+    Ok(Column::ints(ty, simd::map(halves, |[low, _]| low)).null_free(true))
 }
 
 /// In each lane, the total and the number of the floats that are not null.
@@ -67,6 +67,7 @@ impl Fold for Count {
     type State = i64;
     type Input<'a> = ();
     const EMPTY: i64 = 0;
+    const WITHOUT: Option<Without<i64>> = Some(|all, earlier| all - earlier);
 
     fn input(_: &[Column]) {}
 
@@ -122,6 +123,7 @@ impl Fold for IntSum {
     type State = Wide;
     type Input<'a> = &'a [i64];
     const EMPTY: Wide = Wide(0);
+    const WITHOUT: Option<Without<Wide>> = Some(|all, earlier| Wide(all.0 - earlier.0));
 
     fn input(arguments: &[Column]) -> &[i64] {
         arguments[0].as_ints()
@@ -358,6 +360,8 @@ impl Fold for IntMean {
     type State = Mean;
     type Input<'a> = &'a [i64];
     const EMPTY: Mean = Mean { total: Wide(0), count: 0 };
+    const WITHOUT: Option<Without<Mean>> =
+        Some(|all, earlier| Mean { total: Wide(all.total.0 - earlier.total.0), count: all.count - earlier.count });
 
     fn input(arguments: &[Column]) -> &[i64] {
         arguments[0].as_ints()

@@ -1,13 +1,13 @@
 //! The operators that need no grouping of their own.
 
-mod broadcast;
+mod condition;
 mod correct;
 mod fill;
 mod order;
 mod step;
 mod top;
 
-pub(crate) use broadcast::Broadcast;
+pub(crate) use condition::{Broadcast, Condition};
 pub(crate) use correct::Amendments;
 pub(crate) use fill::{fill, fill_reads};
 pub(crate) use order::{append, limit, number, sort};

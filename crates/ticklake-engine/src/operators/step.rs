@@ -6,7 +6,7 @@ use ticklake_core::expr::{Function, Node, Typed, bind};
 use ticklake_core::plan::{Named, Period};
 use ticklake_core::{Batch, Dictionary, Error, Field, NULL, Result, Schema};
 
-use super::{Amendments, Broadcast, Top};
+use super::{Amendments, Condition, Top};
 use crate::eval::Scope;
 use crate::planner::Wanted;
 use crate::scan::Runs;
@@ -15,10 +15,9 @@ use crate::{Stream, eval};
 
 pub(crate) enum Step {
     During { column: String, period: Period },
-    Filter(Typed),
+    Filter(Condition),
     Project(Schema, Vec<Typed>),
     Correct(Box<Amendments>),
-    Broadcast(Box<Broadcast>),
     Top(Top),
 }
 
@@ -51,18 +50,14 @@ impl Step {
     }
 
     pub(crate) fn schema_after(&self, input: &Schema) -> Schema {
-        match self {
-            Self::Project(schema, _) => schema.clone(),
-            Self::Broadcast(broadcast) => input.iter().chain([&broadcast.field]).cloned().collect(),
-            _ => input.clone(),
-        }
+        if let Self::Project(schema, _) = self { schema.clone() } else { input.clone() }
     }
 
     pub(crate) fn is_row_wise(&self) -> bool {
         match self {
-            Self::Filter(condition) => is_row_wise(condition),
+            Self::Filter(condition) => is_row_wise(&condition.expr),
             Self::Project(_, exprs) => exprs.iter().all(is_row_wise),
-            Self::During { .. } | Self::Correct(_) | Self::Broadcast(_) | Self::Top(_) => true,
+            Self::During { .. } | Self::Correct(_) | Self::Top(_) => true,
         }
     }
 
@@ -75,7 +70,10 @@ impl Step {
     pub(crate) fn prepare(&mut self, wanted: &Wanted, periods: &[Period]) -> Result<Wanted> {
         Ok(match self {
             Self::During { column, .. } => wanted.and([column.as_str()]),
-            Self::Filter(condition) => wanted.and(eval::columns_of([&*condition]).iter().map(String::as_str)),
+            Self::Filter(condition) => {
+                condition.load()?;
+                wanted.and(condition.reads().iter().map(String::as_str))
+            }
             Self::Project(schema, exprs) => {
                 let mut is_wanted = schema.names().map(|name| wanted.has(name));
                 exprs.retain(|_| is_wanted.next() == Some(true));
@@ -87,10 +85,6 @@ impl Step {
                 amendments.load(periods)?;
                 wanted.and(amendments.reads())
             }
-            Self::Broadcast(broadcast) => {
-                broadcast.load()?;
-                wanted.and(eval::columns_of(&broadcast.keys).iter().map(String::as_str))
-            }
             Self::Top(top) => wanted.and(top.keys.iter().map(|key| key.column.as_str())),
         })
     }
@@ -101,8 +95,7 @@ impl Step {
         let scope = Scope::new(&batch, runs.as_ref().map_or(&whole, |(runs, _)| &runs.bounds));
         let kept = match self {
             Self::During { column, period } => rows_during(batch.column(column)?.as_ints(), period),
-            Self::Filter(condition) => scope.matching(condition)?,
-            Self::Broadcast(broadcast) => return broadcast.apply(&batch),
+            Self::Filter(condition) => condition.matching(&batch, scope.bounds)?,
             Self::Top(top) => top.rows(&batch)?,
             Self::Project(schema, exprs) => {
                 let columns = exprs.iter().map(|expr| scope.per_row(expr)).collect::<Result<_>>()?;

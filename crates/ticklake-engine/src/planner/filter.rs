@@ -5,7 +5,7 @@ use ticklake_core::plan::{Aggregation, Named, Plan};
 use ticklake_core::{Expr, Result, Type};
 
 use super::{Planner, Source, Wanted, expect, step};
-use crate::operators::{Broadcast, Step};
+use crate::operators::{Broadcast, Condition, Step, bind_column};
 use crate::scan::Ticks;
 
 /// Each aggregate in a condition reads the input again, with the conditions before it, so their number is bounded.
@@ -18,7 +18,7 @@ impl Planner {
         let ticks = match source {
             _ if condition.is_row_wise() => return row_wise(source, condition, wanted),
             Source::Ticks(ticks) => *ticks,
-            stream => return step(stream, Step::Filter(typed), wanted),
+            stream => return step(stream, Step::Filter(typed.into()), wanted),
         };
         let (rest, aggregates) = split_off_aggregates(condition);
         if rest.is_row_wise() && ticks.broadcasts() + aggregates.len() <= MOST_BROADCASTS {
@@ -26,36 +26,30 @@ impl Planner {
         }
         match ticks.within_each_id(condition).zip(ticks.id_column().map(str::to_owned)) {
             Some((within, id)) => {
-                let step = Step::Filter(bind(&within, ticks.schema())?);
+                let step = Step::Filter(bind(&within, ticks.schema())?.into());
                 Ok(ticks.then_whole(step, &id, wanted)?.into())
             }
-            None => step(ticks.into(), Step::Filter(typed), wanted),
+            None => step(ticks.into(), Step::Filter(typed.into()), wanted),
         }
     }
 
     /// Filters on a condition that reads the aggregates as columns, each of which a pass of its own computes.
     fn with_aggregates(
         &self,
-        mut ticks: Ticks,
+        ticks: Ticks,
         input: &Plan,
         condition: &Expr,
         aggregates: Vec<Aggregation>,
     ) -> Result<Source> {
-        let columns: Vec<Named> = ticks.schema().names().map(Named::column).collect();
-        for aggregation in aggregates {
-            let keys = aggregation
-                .keys
-                .iter()
-                .map(|key| crate::operators::bind_column(key, ticks.schema()).map(|(_, key)| key));
-            let broadcast = Broadcast::new(
-                &aggregation.outputs[0].name,
-                keys.collect::<Result<_>>()?,
-                self.aggregate(input, &aggregation)?,
-            );
-            ticks = ticks.then(Step::Broadcast(broadcast.into()));
-        }
-        let condition = Step::Filter(bind(condition, ticks.schema())?);
-        Ok(ticks.then(condition).projected(&columns)?.into())
+        let broadcast = |aggregation: &Aggregation| {
+            let keys =
+                aggregation.keys.iter().map(|key| Ok(bind_column(key, ticks.schema())?.1)).collect::<Result<_>>()?;
+            Ok(Broadcast::new(keys, self.aggregate(input, aggregation)?))
+        };
+        let aggregates = aggregates.iter().map(broadcast).collect::<Result<Vec<_>>>()?;
+        let schema =
+            ticks.schema().iter().chain(aggregates.iter().map(|aggregate| &aggregate.field)).cloned().collect();
+        Ok(ticks.then(Step::Filter(Condition { expr: bind(condition, &schema)?, aggregates })).into())
     }
 }
 
@@ -67,7 +61,7 @@ fn row_wise(mut source: Source, condition: &Expr, wanted: &Wanted) -> Result<Sou
             continue;
         }
         let typed = bind(conjunct, source.schema())?;
-        source = step(source, Step::Filter(typed), wanted)?;
+        source = step(source, Step::Filter(typed.into()), wanted)?;
     }
     Ok(source)
 }
@@ -90,8 +84,8 @@ fn split_off_aggregates(condition: &Expr) -> (Expr, Vec<Aggregation>) {
         };
         match call {
             Expr::Call(function, _) if function.aggregate().is_some() && keys.iter().all(Expr::is_row_wise) => {
-                // No column of a table has a NUL in its name.
-                let name = format!("\0{}", aggregations.len());
+                // Named as it is written, which explains it. No column of a table has such a space in its name.
+                let name = format!(" ({part})");
                 let keys =
                     keys.iter().enumerate().map(|(place, key)| Named::new(place.to_string(), key.clone())).collect();
                 aggregations.push(Aggregation {

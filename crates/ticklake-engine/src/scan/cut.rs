@@ -67,7 +67,9 @@ impl Scan {
 
     /// Regions of all ids, in order of time.
     pub(super) fn cut_by_time(self: Arc<Self>) -> impl Iterator<Item = Result<Vec<Region>>> + Send {
-        let target = MORSEL_ROWS.max(self.ids.len() * TICKS_PER_SEARCH).min(SLAB_ROWS);
+        // Only the ticks that pass the filters are sorted, so with those a slice can be longer and still sort in cache.
+        let per_id = if self.filters.is_empty() { TICKS_PER_SEARCH } else { 8 * TICKS_PER_SEARCH };
+        let target = MORSEL_ROWS.max(self.ids.len() * per_id).min(SLAB_ROWS);
         (0..self.clusters.len()).map(move |cluster| self.cut_in_time(self.whole(&self.clusters[cluster]), target))
     }
 

@@ -37,7 +37,9 @@ impl Scan {
             "visit {} of {stored} ticks{skipping}",
             pieces.iter().map(|piece| piece.rows.len()).sum::<usize>()
         ));
-        self.filters.iter().for_each(|(condition, _)| line(format!("test {:.200}", condition.written().to_string())));
+        self.filters
+            .iter()
+            .for_each(|(condition, _)| line(format!("test {:.200}", condition.expr.written().to_string())));
         let survivors = if self.filters.is_empty() { "" } else { " for the ticks that pass" };
         if !self.stored.is_empty() {
             line(format!("take {}{survivors}", self.stored.names().collect::<Vec<_>>().join(", ")));

@@ -149,12 +149,14 @@ impl Ticks {
 
     /// How many passes over the table its steps make beside the scan's own.
     pub(crate) fn broadcasts(&self) -> usize {
-        self.steps.iter().filter(|step| matches!(step, Step::Broadcast(_))).count()
+        self.steps
+            .iter()
+            .map(|step| if let Step::Filter(condition) = step { condition.aggregates.len() } else { 0 })
+            .sum()
     }
 
-    /// Adds a row-wise step that keeps the columns, and perhaps adds to them.
+    /// Adds a row-wise step that keeps the columns.
     pub(crate) fn then(mut self, step: Step) -> Self {
-        self.schema = step.schema_after(&self.schema);
         match step {
             Step::During { column, period } if column == self.time => self.periods.push(period),
             step => self.steps.push(step),

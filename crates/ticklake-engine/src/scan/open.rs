@@ -3,7 +3,7 @@
 use std::ops::{Range, RangeInclusive};
 use std::sync::{Arc, OnceLock, PoisonError};
 
-use ticklake_core::expr::{Comparison, Function, RowFunction, Typed, bind};
+use ticklake_core::expr::{Comparison, Function, RowFunction, bind};
 use ticklake_core::order::float_order;
 use ticklake_core::plan::Period;
 use ticklake_core::time::ALL_TIME;
@@ -12,7 +12,7 @@ use ticklake_core::{Batch, Column, Dictionary, Expr, Field, Result, Schema, Segm
 use super::Ticks;
 use super::conditions::{Allowed, allowed, can_fail, cost_of_dropping};
 use crate::eval;
-use crate::operators::Step;
+use crate::operators::{Condition, Step};
 use crate::planner::Wanted;
 
 /// Ticks that are ready to be read.
@@ -29,7 +29,7 @@ pub(crate) struct Scan {
     /// By time.
     pub(super) clusters: Vec<Cluster>,
     /// The conditions that come before any other step. Other columns are read only for the rows that pass them.
-    pub(super) filters: Vec<(Typed, Schema)>,
+    pub(super) filters: Vec<(Condition, Schema)>,
     /// The columns that are read for the steps.
     pub(super) stored: Schema,
     pub(super) steps: Vec<Step>,
@@ -82,7 +82,7 @@ impl Scan {
 impl Ticks {
     /// Opens the segments, to read the `wanted` columns.
     pub(crate) fn open(mut self, wanted: &Wanted) -> Result<Scan> {
-        let allowed = if self.options.as_written { Vec::new() } else { self.optimise()? };
+        let allowed = if self.options.as_written { Vec::new() } else { self.optimise() };
         let during =
             self.periods.iter().fold(ALL_TIME, |all, period| all.start.max(period.start)..all.end.min(period.end));
         let segments = self.catalog.segments(&self.table.name, during)?;
@@ -96,11 +96,14 @@ impl Ticks {
         }
         let fields =
             |wanted: &Wanted| self.table.schema.iter().filter(|field| wanted.has(&field.name)).cloned().collect();
-        let filters = self.steps.drain(..).filter_map(|step| match step {
-            Step::Filter(condition) => Some((fields(&Wanted::Only(eval::columns_of([&condition]))), condition)),
-            _ => None,
-        });
-        let filters: Vec<(Typed, Schema)> = filters.map(|(schema, condition)| (condition, schema)).collect();
+        let mut filters = Vec::new();
+        for step in self.steps.drain(..) {
+            if let Step::Filter(mut condition) = step {
+                condition.load()?;
+                let reads: Schema = fields(&Wanted::Only(condition.reads()));
+                filters.push((condition, reads));
+            }
+        }
         let stored: Schema = fields(&needed);
 
         let is_read =
@@ -134,7 +137,7 @@ impl Ticks {
     }
 
     /// Puts the first row-wise conditions in their quickest order, narrows the periods by them, and returns what else they allow.
-    fn optimise(&mut self) -> Result<Vec<(Field, RangeInclusive<i64>)>> {
+    fn optimise(&mut self) -> Vec<(Field, RangeInclusive<i64>)> {
         let is_condition = |step: &&Step| matches!(step, Step::Filter(_) | Step::During { .. }) && step.is_row_wise();
         let count = self.steps.iter().take_while(is_condition).count();
         let mut ranges = Vec::new();
@@ -144,19 +147,22 @@ impl Ticks {
                     ranges
                         .push(Allowed { column: column.clone(), values: period.start..=period.end.saturating_sub(1) });
                 }
-                Step::Filter(condition) => ranges.extend(allowed(condition)),
+                Step::Filter(condition) => ranges.extend(allowed(&condition.expr)),
                 _ => {}
             }
         }
         self.steps[..count].sort_by_cached_key(|step| match step {
-            Step::Filter(condition) if !can_fail(condition) => float_order(cost_of_dropping(condition)),
+            Step::Filter(condition) if !can_fail(&condition.expr) => float_order(cost_of_dropping(&condition.expr)),
             Step::Filter(_) => i64::MAX,
             _ => i64::MAX - 1,
         });
         for Allowed { values, .. } in ranges.extract_if(.., |range| range.column == self.time) {
             self.periods.push(Period::of(*values.start()..values.end().saturating_add(1)));
         }
-        ranges.into_iter().map(|range| Ok((self.table.field(&range.column)?.clone(), range.values))).collect()
+        ranges
+            .into_iter()
+            .filter_map(|range| Some((self.table.field(&range.column).ok()?.clone(), range.values)))
+            .collect()
     }
 
     /// The ids that pass the conditions. If one of them lists ids, no others are looked at.

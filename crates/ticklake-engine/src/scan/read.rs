@@ -7,8 +7,10 @@ use ticklake_core::{Batch, Column, Dictionary, Field, Result, Schema, Text, Type
 
 use super::open::Part;
 use super::{Region, Scan};
-use crate::eval::Scope;
 use crate::ranges::{Ranges, bounds_after};
+
+/// When fewer than one row in so many is left, reading just those beats reading all and picking them out.
+const SPARSE: usize = 32;
 
 /// The ids of a batch's rows.
 #[derive(Debug, Clone, Default)]
@@ -62,7 +64,7 @@ impl Scan {
         let mut reader = Reader::new(self, region)?;
         for (condition, columns) in &self.filters {
             let batch = reader.batch(columns)?;
-            let kept = Scope::new(&batch, &reader.runs.bounds).matching(condition)?;
+            let kept = condition.matching(&batch, &reader.runs.bounds)?;
             if kept.len() < batch.rows() {
                 reader.keep(kept);
             }
@@ -125,7 +127,13 @@ impl<'a> Reader<'a> {
         if let Some(selection) = &self.selection {
             kept.iter_mut().for_each(|row| *row = selection[*row as usize]);
         }
-        self.selection = Some(kept);
+        match &mut self.sources[..] {
+            [(_, ranges)] if kept.len() * SPARSE < ranges.iter().map(Range::len).sum() => {
+                *ranges = rows_at(ranges, &kept);
+                (self.loaded, self.selection) = (Vec::new(), None);
+            }
+            _ => self.selection = Some(kept),
+        }
     }
 
     fn batch(&mut self, schema: &'a Schema) -> Result<Batch> {
@@ -171,4 +179,16 @@ impl<'a> Reader<'a> {
         self.loaded.push((&field.name, column.clone()));
         Ok(column)
     }
+}
+
+/// The rows at some ascending places among `ranges`, each as a range of its own.
+fn rows_at(ranges: &[Range<usize>], mut places: &[u32]) -> Vec<Range<usize>> {
+    let (mut rows, mut before) = (Vec::with_capacity(places.len()), 0);
+    for range in ranges {
+        let (inside, later) =
+            places.split_at(places.iter().take_while(|&&place| (place as usize) < before + range.len()).count());
+        rows.extend(inside.iter().map(|&place| range.start + place as usize - before).map(|row| row..row + 1));
+        (places, before) = (later, before + range.len());
+    }
+    rows
 }

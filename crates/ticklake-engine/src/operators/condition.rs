@@ -1,0 +1,102 @@
+//! A filter's condition, which may read aggregates of all the rows that share some keys: `max bid`, `(max;bid) fby src`.
+//!
+//! Each aggregate is computed first, by a pass of its own. That is far cheaper than holding every row until it is known.
+
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use ticklake_core::expr::Typed;
+use ticklake_core::order::Grouping;
+use ticklake_core::{Batch, Column, Data, Dictionary, Field, NO_ROW, Result, Text};
+
+use crate::Stream;
+use crate::eval::{self, Scope};
+
+pub(crate) struct Condition {
+    /// A boolean over the input's columns and the aggregates'.
+    pub(crate) expr: Typed,
+    pub(crate) aggregates: Vec<Broadcast>,
+}
+
+impl From<Typed> for Condition {
+    fn from(expr: Typed) -> Self {
+        Self { expr, aggregates: Vec::new() }
+    }
+}
+
+impl Condition {
+    /// The columns that are read.
+    pub(crate) fn reads(&self) -> Vec<String> {
+        eval::columns_of(self.aggregates.iter().flat_map(|aggregate| &aggregate.keys).chain([&self.expr]))
+    }
+
+    /// Computes the aggregates.
+    pub(crate) fn load(&mut self) -> Result<()> {
+        for aggregate in &mut self.aggregates {
+            if let Some(source) = aggregate.source.get_mut().unwrap_or_else(PoisonError::into_inner).take() {
+                aggregate.groups = source.collect("an aggregate in a condition")?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The rows where the condition is true. Its other functions of many rows see the groups between `bounds`.
+    pub(crate) fn matching(&self, batch: &Batch, bounds: &[u32]) -> Result<Vec<u32>> {
+        if self.aggregates.is_empty() {
+            return Scope::new(batch, bounds).matching(&self.expr);
+        }
+        let own = batch.schema().names().zip(batch.columns().iter().cloned()).map(Ok);
+        let aggregates =
+            self.aggregates.iter().map(|aggregate| Ok((aggregate.field.name.as_str(), aggregate.per_row(batch)?)));
+        Scope::new(&Batch::from_columns(own.chain(aggregates).collect::<Result<Vec<_>>>()?), bounds)
+            .matching(&self.expr)
+    }
+}
+
+/// An aggregate for each group, as a column of the rows.
+pub(crate) struct Broadcast {
+    pub(crate) field: Field,
+    keys: Vec<Typed>,
+    /// The keys and the aggregate of each group, until they are loaded.
+    source: Mutex<Option<Stream>>,
+    groups: Batch,
+    /// For a lone symbol key, the first dictionary that was met and the aggregate for each of its entries.
+    by_code: OnceLock<(Arc<Dictionary>, Column)>,
+}
+
+impl Broadcast {
+    pub(crate) fn new(keys: Vec<Typed>, source: Stream) -> Self {
+        let (field, groups) = (source.schema[keys.len()].clone(), Batch::empty(&source.schema));
+        Self { field, keys, groups, source: Mutex::new(Some(source)), by_code: OnceLock::new() }
+    }
+
+    fn per_row(&self, batch: &Batch) -> Result<Column> {
+        let keys = self.keys.iter().map(|key| eval::per_row(key, batch)).collect::<Result<Vec<_>>>()?;
+        if let [key] = &keys[..]
+            && let Data::Text(text) = key.data()
+        {
+            let entries = || Column::text(key.ty(), Text::entries_of(text.dictionary().clone()));
+            let (dictionary, values) = self
+                .by_code
+                .get_or_init(|| (text.dictionary().clone(), self.look_up(&[entries()], text.dictionary().len())));
+            if Arc::ptr_eq(dictionary, text.dictionary()) {
+                return Ok(values.take(text.codes()));
+            }
+        }
+        Ok(self.look_up(&keys, batch.rows()))
+    }
+
+    fn look_up(&self, keys: &[Column], rows: usize) -> Column {
+        let (known, count) = (self.groups.columns(), self.groups.rows());
+        let values = &known[keys.len()];
+        if keys.is_empty() {
+            return values.take(&vec![0; rows]);
+        }
+        // In each group of the two together, the known row comes first.
+        let joint: Vec<Column> =
+            known.iter().zip(keys).map(|(known, key)| Column::concat(key.ty(), &[known, key])).collect();
+        let grouping = Grouping::by(&joint.iter().collect::<Vec<_>>(), count + rows);
+        let firsts: Vec<u32> =
+            grouping.iter().map(|rows| if (rows[0] as usize) < count { rows[0] } else { NO_ROW }).collect();
+        values.take_or_null(&grouping.labels()[count..].iter().map(|&group| firsts[group as usize]).collect::<Vec<_>>())
+    }
+}
