@@ -101,51 +101,64 @@ pub(crate) fn write_rows<S: Simd>(simd: S, start: usize, marks: mask64x8<S>, out
     marks.to_bitmask().count_ones() as usize
 }
 
-/// The first of `rows` whose time is at or after `edge`, given that the times ascend. Quickest when it is near.
-#[inline(always)]
-pub(crate) fn advance<S: Simd>(simd: S, times: &[i64], rows: Range<usize>, edge: i64) -> usize {
-    let mut start = rows.start;
-    for _ in 0..4 {
-        let Some(lanes) = times.get(start..start + LANES) else { break };
-        let before = i64x8::from_slice(simd, lanes).simd_lt(edge).to_bitmask().trailing_ones() as usize;
-        start += before;
-        if before < LANES || start >= rows.end {
-            return start.min(rows.end);
-        }
-    }
-    let mut stride = 4 * LANES;
-    while start + stride < rows.end && times[start + stride] < edge {
+/// How many of the ascending times are before `edge`. Quickest when those are few.
+pub(crate) fn gallop(times: &[i64], edge: i64) -> usize {
+    let (mut start, mut stride) = (0, 4 * LANES);
+    while times.get(start + stride).is_some_and(|&time| time < edge) {
         start += stride;
         stride *= 2;
     }
-    start + times[start..rows.end.min(start + stride)].partition_point(|&time| time < edge)
+    start + times[start..times.len().min(start + stride)].partition_point(|&time| time < edge)
 }
 
 /// Appends, for each of the ascending `edges`, the first of `rows` whose time is at or after it plus `shift`.
 pub(crate) fn positions(edges: &[i64], shift: i64, times: &[i64], rows: Range<usize>, out: &mut Vec<u32>) {
-    /// Each search waits for the one before it, so several stretches of the edges are searched side by side.
-    const CURSORS: usize = 4;
-    #[inline(always)]
-    fn positions<S: Simd>(simd: S, edges: &[i64], shift: i64, times: &[i64], rows: Range<usize>, out: &mut [u32]) {
-        let (stretch, mut cursors) = (edges.len() / CURSORS, [rows.start; CURSORS]);
-        for step in 0..stretch {
-            for (cursor, row) in cursors.iter_mut().enumerate() {
-                let place = cursor * stretch + step;
-                prefetch(times.as_ptr().wrapping_add(*row + PREFETCHED_ROWS / 2));
-                prefetch(edges.as_ptr().wrapping_add(place + PREFETCHED_ROWS / 4));
-                *row = advance(simd, times, *row..rows.end, edges[place].saturating_add(shift));
-                out[place] = *row as u32;
-            }
-        }
-        let mut row = cursors[CURSORS - 1];
-        for place in CURSORS * stretch..edges.len() {
-            row = advance(simd, times, row..rows.end, edges[place].saturating_add(shift));
-            out[place] = row as u32;
-        }
+    let overflows = |edge: Option<&i64>| edge.is_some_and(|edge| edge.checked_add(shift).is_none());
+    if overflows(edges.first()) || overflows(edges.last()) {
+        return positions(
+            &edges.iter().map(|edge| edge.saturating_add(shift)).collect::<Vec<_>>(),
+            0,
+            times,
+            rows,
+            out,
+        );
     }
     let found = out.len();
     out.resize(found + edges.len(), 0);
-    dispatch!(Level::new(), simd => positions(simd, edges, shift, times, rows, &mut out[found..]));
+    dispatch!(Level::new(), simd => merge(simd, edges, shift, &times[..rows.end], rows.start, &mut out[found..]));
+}
+
+/// Each step waits for the one before it, so four stretches of the edges are walked side by side.
+#[inline(always)]
+fn merge<S: Simd>(simd: S, edges: &[i64], shift: i64, times: &[i64], start: usize, out: &mut [u32]) {
+    let (stretch, mut cursors) = (edges.len() / 4, [start; 4]);
+    assert_eq!(edges.len(), out.len());
+    for first in 0..stretch {
+        let [a, b, c, d] = &mut cursors;
+        step(simd, times, a, (&edges[first], shift), &mut out[first]);
+        step(simd, times, b, (&edges[first + stretch], shift), &mut out[first + stretch]);
+        step(simd, times, c, (&edges[first + 2 * stretch], shift), &mut out[first + 2 * stretch]);
+        step(simd, times, d, (&edges[first + 3 * stretch], shift), &mut out[first + 3 * stretch]);
+    }
+    for (edge, out) in edges.iter().zip(out).skip(4 * stretch) {
+        step(simd, times, &mut cursors[3], (edge, shift), out);
+    }
+}
+
+/// Moves a cursor by counting the next sixteen times that are too early, which nearly always takes no branch.
+#[inline(always)]
+fn step<S: Simd>(simd: S, times: &[i64], cursor: &mut usize, (edge, shift): (&i64, i64), out: &mut u32) {
+    prefetch(times.as_ptr().wrapping_add(*cursor + PREFETCHED_ROWS / 2));
+    prefetch(std::ptr::from_ref(edge).wrapping_add(PREFETCHED_ROWS / 4));
+    let edge = edge + shift;
+    *cursor += match times[*cursor..].first_chunk::<{ 2 * LANES }>() {
+        Some(next) if next[2 * LANES - 1] >= edge => {
+            let (low, high) = (i64x8::from_slice(simd, &next[..LANES]), i64x8::from_slice(simd, &next[LANES..]));
+            (low.simd_lt(edge).to_bitmask().count_ones() + high.simd_lt(edge).to_bitmask().count_ones()) as usize
+        }
+        _ => gallop(&times[*cursor..], edge),
+    };
+    *out = *cursor as u32;
 }
 
 #[cfg(test)]

@@ -22,10 +22,12 @@ pub(super) fn apply(
         Ok(choose(&Column::ints(Type::Boolean, is_first), &at_first, &changes))
     };
     let trailing = |aggregate, rows: usize| {
-        let windows = groups
-            .iter()
-            .flat_map(|group| group.clone().map(move |row| group.start.max((row + 1).saturating_sub(rows))..row + 1));
-        aggregate::over(aggregate, std::slice::from_ref(values), windows.collect::<Windows>().ranges())
+        let (mut windows, back) = (Windows::default(), u32::try_from(rows).unwrap_or(u32::MAX));
+        for (&first, &end) in groups.starts.iter().zip(groups.ends) {
+            windows.starts.extend((first + 1..end + 1).map(|end| end.saturating_sub(back).max(first)));
+            windows.ends.extend(first + 1..end + 1);
+        }
+        aggregate::over(aggregate, std::slice::from_ref(values), windows.ranges())
     };
     match (function, parameter) {
         (Uniform::Prev, _) => Ok(shift(values, groups, 1)),

@@ -87,7 +87,7 @@ impl Panes {
                         let (pane, edge) = self.locate(times[start]);
                         cuts.panes.push(pane);
                         cuts.bounds.push(start as u32);
-                        start = lanes::advance(simd, times, start + 1..end, edge);
+                        start += 1 + lanes::gallop(&times[start + 1..end], edge);
                     }
                 }
             }

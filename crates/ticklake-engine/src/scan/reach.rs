@@ -12,7 +12,7 @@ use super::{Region, Runs, Scan};
 use crate::MORSEL_ROWS;
 
 /// With this many ticks on a date, an id's columns are better handed over as they lie than copied to join other dates.
-const UNCOPIED_ROWS: usize = 4096;
+const UNCOPIED_ROWS: usize = 12_000;
 
 /// How far before a region its windows can look: so many nanoseconds, and then so many ticks.
 #[derive(Debug, Clone, Copy, Default)]
@@ -28,7 +28,7 @@ pub(crate) fn cut_series(scans: &[&Scan], extra: usize, reach: Option<Reach>) ->
     let weights = scans.iter().map(|scan| scan.weights(&ALL_TIME)).collect::<Result<Vec<_>>>()?;
     let totals = (0..scans[0].ids.len()).map(|id| extra + weights.iter().map(|weights| weights[id]).sum::<usize>());
     let dates = scans.iter().map(|scan| scan.clusters.len()).max().unwrap_or(0);
-    let large = if reach.is_some() { MORSEL_ROWS.min(dates.max(1) * UNCOPIED_ROWS * scans.len()) } else { MORSEL_ROWS };
+    let large = if reach.is_some() { MORSEL_ROWS.min(dates.max(1) * UNCOPIED_ROWS) * scans.len() } else { MORSEL_ROWS };
     super::cut::gather_ids(totals, &ALL_TIME, large, |region| {
         let id = region.ids.start as usize;
         let heaviest = (0..scans.len()).max_by_key(|&scan| weights[scan][id]).unwrap_or(0);

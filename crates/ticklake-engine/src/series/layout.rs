@@ -41,7 +41,14 @@ impl Layout {
     /// Keeps only the frames that end in a range of time.
     pub(super) fn keep_ending_in(&mut self, during: &Range<i64>) {
         fn keep<T: Copy>(values: &mut Vec<T>, kept: &[u32]) {
-            *values = kept.iter().filter_map(|&frame| values.get(frame as usize).copied()).collect();
+            match (kept.first(), kept.last()) {
+                _ if values.is_empty() => {}
+                (Some(&first), Some(&last)) if (last - first) as usize + 1 == kept.len() => {
+                    values.truncate(last as usize + 1);
+                    values.drain(..first as usize);
+                }
+                _ => *values = kept.iter().map(|&frame| values[frame as usize]).collect(),
+            }
         }
         let Range { start, end } = *during;
         let kept = crate::lanes::true_rows(&ticklake_core::simd::map(&self.ends, move |time| {
