@@ -6,6 +6,7 @@
 
 mod agg;
 mod arguments;
+mod bars;
 mod condition;
 mod json;
 mod kx;
@@ -16,6 +17,7 @@ mod scope;
 mod settings;
 mod torq;
 
+pub use bars::{BarTable, Bars, Level};
 pub use json::parse_request;
 use serde_json::Value as Json;
 pub use settings::Settings;
@@ -23,8 +25,16 @@ use ticklake_core::plan::Query;
 use ticklake_core::{Catalog, Error, Result};
 
 /// The APIs that [`plan`] knows.
-pub const APIS: &[&str] =
-    &["getTicks", "getStats", "getdata", "buildquery", "aggregate", "joinWithAggregatedWindow", "joinByTime"];
+pub const APIS: &[&str] = &[
+    "getTicks",
+    "getStats",
+    "getBars",
+    "getdata",
+    "buildquery",
+    "aggregate",
+    "joinWithAggregatedWindow",
+    "joinByTime",
+];
 
 /// Checks a request to the API called `api`, and plans it.
 ///
@@ -34,6 +44,7 @@ pub fn plan(api: &str, request: &Json, catalog: &dyn Catalog, settings: &Setting
     match api {
         "getTicks" => kx::get_ticks(request, catalog, settings),
         "getStats" => kx::get_stats(request, catalog, settings),
+        "getBars" => kx::get_bars(request, catalog, settings),
         "getdata" | "buildquery" => torq::getdata(api, request, catalog, api == "buildquery"),
         "aggregate" => onetick::aggregate(request, catalog, settings),
         "joinWithAggregatedWindow" => onetick::join_with_aggregated_window(request, catalog, settings),

@@ -23,11 +23,16 @@ pub(crate) struct Output {
 impl Output {
     /// Adds a column, unless its name is taken.
     pub(crate) fn add(&mut self, name: &str, values: Checked) -> Result<Named> {
+        self.add_typed(name, values.ty).map(|()| Named::new(name, values.expr))
+    }
+
+    /// Adds a column that is computed elsewhere, unless its name is taken.
+    pub(crate) fn add_typed(&mut self, name: &str, ty: Type) -> Result<()> {
         if !self.taken.insert(name.to_owned()) {
             return Err(Error::invalid(format!("the result would have two columns called \"{name}\"")));
         }
-        self.fields.push(Field::new(name, values.ty));
-        Ok(Named::new(name, values.expr))
+        self.fields.push(Field::new(name, ty));
+        Ok(())
     }
 
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {

@@ -17,6 +17,20 @@ const SECTIONS: [&str; 4] = ["analytics", "filters", "bars", "backends"];
 pub struct Settings {
     analytics: ByTable,
     filters: ByTable,
+    bars: BTreeMap<String, BarSettings>,
+}
+
+/// A section `[bars.TABLE]`.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct BarSettings {
+    /// The minute columns to keep, and the place of that list for messages.
+    pub(crate) only: Option<(Vec<String>, String)>,
+    /// Over a minute's ticks.
+    pub(crate) analytics: Vec<Definition>,
+    /// Over a date's minute bars.
+    pub(crate) day: Vec<Definition>,
+    /// Over a bucket's bars.
+    pub(crate) queries: Vec<Definition>,
 }
 
 type ByTable = BTreeMap<String, Vec<Definition>>;
@@ -49,6 +63,7 @@ impl Settings {
             match key.get_ref().as_ref() {
                 name @ "analytics" => settings.analytics = file.by_table(name, value)?,
                 name @ "filters" => settings.filters = file.by_table(name, value)?,
+                "bars" => settings.bars = file.bars(value)?,
                 name if SECTIONS.contains(&name) => {}
                 name => {
                     let refusal = Error::invalid(format!("this is not one of the sections {}", SECTIONS.join(", ")));
@@ -62,6 +77,15 @@ impl Settings {
     /// The analytics defined for a table.
     pub(crate) fn analytics(&self, table: &str) -> &[Definition] {
         self.analytics.get(table).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether a table has a section under `bars`.
+    pub fn has_bars(&self, table: &str) -> bool {
+        self.bars.contains_key(table)
+    }
+
+    pub(crate) fn bars(&self, table: &str) -> Option<&BarSettings> {
+        self.bars.get(table)
     }
 
     /// The filter rules defined for a table.
@@ -96,11 +120,53 @@ impl File<'_> {
         let mut by_table = ByTable::new();
         for (table, definitions) in self.entries(section, section, tables)? {
             let key = format!("{section}.{}", table.get_ref());
-            let definitions = self.entries(section, &key, definitions)?.iter();
-            let definitions = definitions.map(|(name, value)| self.definition(&key, name.get_ref(), value));
-            by_table.insert(table.get_ref().to_string(), definitions.collect::<Result<_>>()?);
+            by_table.insert(table.get_ref().to_string(), self.definitions(section, &key, definitions)?);
         }
         Ok(by_table)
+    }
+
+    /// Reads the sections `[bars.TABLE]`.
+    fn bars(&self, tables: &Spanned<DeValue<'_>>) -> Result<BTreeMap<String, BarSettings>> {
+        const KEYS: [&str; 4] = ["only", "analytics", "day", "queries"];
+        let mut by_table = BTreeMap::new();
+        for (table, section) in self.entries("bars", "bars", tables)? {
+            let (parent, mut bars) = (format!("bars.{}", table.get_ref()), BarSettings::default());
+            for (name, value) in self.entries("bars", &parent, section)? {
+                let key = format!("{parent}.{}", name.get_ref());
+                let place = self.place(name.span().start, &key);
+                match name.get_ref().as_ref() {
+                    "only" => {
+                        let names = value.get_ref().as_array().and_then(|list| {
+                            list.iter().map(|name| Some(name.get_ref().as_str()?.to_owned())).collect()
+                        });
+                        let refusal =
+                            || Error::invalid("expected a list of names, such as [\"lastPrice\"]").about(&place);
+                        bars.only = Some((names.ok_or_else(refusal)?, place));
+                    }
+                    "analytics" | "day" | "queries" if !value.get_ref().is_table() => {
+                        return Err(Error::invalid(format!("expected named expressions, under the heading [{key}]"))
+                            .about(place));
+                    }
+                    "analytics" => bars.analytics = self.definitions("bars", &key, value)?,
+                    "day" => bars.day = self.definitions("bars", &key, value)?,
+                    "queries" => bars.queries = self.definitions("bars", &key, value)?,
+                    other => {
+                        return Err(Error::invalid(format!("this is not one of {}", KEYS.join(", ")))
+                            .suggest(other, KEYS)
+                            .about(place));
+                    }
+                }
+            }
+            by_table.insert(table.get_ref().to_string(), bars);
+        }
+        Ok(by_table)
+    }
+
+    fn definitions(&self, section: &str, key: &str, entries: &Spanned<DeValue<'_>>) -> Result<Vec<Definition>> {
+        self.entries(section, key, entries)?
+            .iter()
+            .map(|(name, value)| self.definition(key, name.get_ref(), value))
+            .collect()
     }
 
     fn entries<'v, 'i>(&self, section: &str, key: &str, value: &'v Spanned<DeValue<'i>>) -> Result<&'v DeTable<'i>> {

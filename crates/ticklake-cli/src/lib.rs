@@ -2,6 +2,7 @@
 //!
 //! Results go to standard output, and progress and messages to standard error.
 
+mod bars;
 mod console;
 mod delete;
 mod demo;
@@ -46,6 +47,7 @@ enum Command {
     Ingest(ingest::Ingest),
     Query(query::Query),
     Tables(tables::Tables),
+    Bars(bars::Bars),
     Delete(delete::Delete),
     /// Print a script that completes commands and options in a shell
     #[command(after_help = "Examples:\n  source <(ticklake completions bash)\n  ticklake completions fish | source")]
@@ -62,6 +64,7 @@ impl Command {
             Self::Ingest(ingest) => ingest.run(),
             Self::Query(query) => query.run(out),
             Self::Tables(tables) => tables.run(out),
+            Self::Bars(bars) => bars.run(),
             Self::Delete(delete) => delete.run(),
             Self::Completions { shell } => {
                 // The generator panics on a failed write, so it is not given the pipe.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Batch, Column, Dictionary, Error, Field, Result, Schema};
+use crate::plan::Plan;
+use crate::{Batch, Column, Dictionary, Error, Expr, Field, Result, Schema};
 
 /// A table's name and columns.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,6 +39,30 @@ impl Table {
     }
 }
 
+/// What a scan needs of a table.
+#[derive(Debug, Clone)]
+pub struct Need<'a> {
+    /// The times.
+    pub during: Range<i64>,
+    /// The columns, beside the time and the id.
+    pub columns: &'a [&'a str],
+    /// Conditions on the id, which every row that is read passes.
+    pub ids: &'a [Expr],
+    /// Whether the rows will be read at all, and not just described.
+    pub is_read: bool,
+}
+
+/// How far a table's bars are stored.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Coverage {
+    /// The table is not one that has bars.
+    NoBars,
+    /// They would all have to be computed.
+    NoneCurrent,
+    /// At least one date has current bars.
+    SomeCurrent,
+}
+
 /// Tables as they stood at one moment.
 pub trait Catalog: Send + Sync {
     /// Every table.
@@ -47,7 +72,24 @@ pub trait Catalog: Send + Sync {
     fn segments(&self, table: &str, during: Range<i64>) -> Result<Vec<Arc<dyn Segment>>>;
 
     /// All the rows of a reference table, in order of arrival.
-    fn reference(&self, table: &str) -> Result<Batch>;
+    fn reference(&self, table: &str) -> Result<Batch> {
+        Err(Error::invalid(format!("there is no reference table \"{table}\"")))
+    }
+
+    /// Like [`Catalog::segments`]. A catalog that has to compute them may leave out what is not needed.
+    fn segments_for(&self, table: &str, need: &Need<'_>) -> Result<Vec<Arc<dyn Segment>>> {
+        self.segments(table, need.during.clone())
+    }
+
+    /// The plan that a table stands for, if it has no segments of its own.
+    fn view(&self, _table: &str) -> Result<Option<Plan>> {
+        Ok(None)
+    }
+
+    /// Whether a table has bars, and whether any are stored for the ticks that it has in `during`.
+    fn bars(&self, _table: &str, _during: Range<i64>) -> Result<Coverage> {
+        Ok(Coverage::NoBars)
+    }
 
     /// The table of this name, or a refusal that offers the nearest name.
     fn table(&self, name: &str) -> Result<&Table> {

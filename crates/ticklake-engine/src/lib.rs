@@ -24,8 +24,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use planner::{Planner, Wanted};
 use scan::Options;
+pub use scan::hold;
 pub use stream::{Results, Stream};
-use ticklake_core::expr::{Shape, bind};
+use ticklake_core::expr::{Shape, State, bind};
 use ticklake_core::plan::Query;
 use ticklake_core::{Catalog, Context, Error, Expr, Result, Schema, Value};
 
@@ -64,4 +65,21 @@ pub fn constant(expr: &Expr) -> Result<Value> {
         typed if typed.shape == Shape::Constant => eval::constant(&typed),
         _ => Err(Error::invalid(format!("{expr} is not one value"))),
     }
+}
+
+/// The value that an expression which reduces rows of `schema` has over none.
+///
+/// # Errors
+/// If it has a type error, or a value for each row.
+pub fn of_nothing(expr: &Expr, schema: &Schema) -> Result<Value> {
+    let typed = bind(expr, schema)?;
+    match typed.ty.stored() {
+        _ if typed.shape == Shape::Row => Err(Error::invalid(format!("{expr} is not one value"))),
+        ty => eval::of_nothing(&typed.cast(ty), schema),
+    }
+}
+
+/// How many long columns hold a state, or 0 if its aggregate has none of that kind.
+pub fn words_of(state: State) -> usize {
+    aggregate::mergeable(state.aggregate, &[state.input]).and_then(|aggregate| aggregate.words()).unwrap_or(0)
 }

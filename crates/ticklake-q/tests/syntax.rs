@@ -201,5 +201,5 @@ fn trees() {
     }
     let refusal = |tree| from_tree(&tree).unwrap_err().to_string();
     assert_eq!(refusal(json!(["agv", "price"])), "\"agv\" is not a function; did you mean \"avg\"?");
-    assert_eq!(refusal(json!(["avg", {"a": 1}])), "expected a column, a value or a call, not {\"a\":1}");
+    assert_eq!(refusal(json!(["avg", {"a": 1}])), "avg has no option \"a\"");
 }

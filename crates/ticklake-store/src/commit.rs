@@ -52,7 +52,7 @@ impl<'a> Commit<'a> {
 
     /// Creates a table, or adds the columns that it lacks.
     pub(crate) fn define(&mut self, table: &Table) -> Result<()> {
-        let new = || TableEntry { table: table.clone(), months: BTreeMap::new() };
+        let new = || TableEntry { table: table.clone(), months: BTreeMap::new(), has_derived: false };
         let entry = self.root.entry(table.name.clone()).or_insert_with(new);
         entry.table = extended(&entry.table, table)?;
         Ok(())
@@ -63,10 +63,19 @@ impl<'a> Commit<'a> {
         Ok(self.month(table, date)?.entry(date).or_default())
     }
 
+    pub(crate) fn mark_derived(&mut self, table: &str) {
+        self.root.get_mut(table).into_iter().for_each(|entry| entry.has_derived = true);
+    }
+
+    /// Notes files that are no longer listed.
+    pub(crate) fn discard(&mut self, files: impl Iterator<Item = String>) {
+        self.unused.extend(files);
+    }
+
     /// Removes a date, and says how many rows it held if it was there.
     pub(crate) fn remove_date(&mut self, table: &str, date: i64) -> Result<Option<u64>> {
         let Some(entry) = self.month(table, date)?.remove(&date) else { return Ok(None) };
-        self.unused.extend(entry.segments.iter().map(|segment| segment.file.clone()));
+        self.discard(entry.files().cloned());
         Ok(Some(entry.segments.iter().map(|segment| segment.rows).sum()))
     }
 
@@ -98,7 +107,7 @@ impl<'a> Commit<'a> {
     pub(crate) fn publish_or(mut self, abandon: impl FnOnce()) -> Result<()> {
         let (folder, mut written) = (self.folder, Vec::new());
         if let Err(error) = self.write_manifests(&mut written) {
-            written.iter().for_each(|name| _ = folder.disk.remove(&folder.file(name)));
+            folder.abandon(&written);
             abandon();
             return Err(error);
         }

@@ -51,6 +51,11 @@ impl Folder {
         write().at(path)
     }
 
+    /// Removes files that no commit has listed. If that fails, they only take space.
+    pub(crate) fn abandon(&self, names: &[String]) {
+        names.iter().for_each(|name| _ = self.disk.remove(&self.file(name)));
+    }
+
     /// Makes a folder and any missing parents, durably.
     pub(crate) fn create(&self, folder: &Path) -> Result<()> {
         let parent = folder.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));

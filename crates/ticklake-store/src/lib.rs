@@ -5,6 +5,7 @@
 //! a reader sees all of it or none. Readers take no lock.
 
 mod commit;
+mod derived;
 mod disk;
 mod layout;
 mod manifest;
@@ -13,6 +14,7 @@ mod snapshot;
 mod store;
 mod transaction;
 
+pub use derived::{Derivation, Derived};
 pub use disk::{Disk, LocalDisk, NewFile};
 pub use snapshot::{DateSummary, Loaded, Snapshot};
 pub use store::Store;

@@ -23,6 +23,8 @@ pub(crate) struct TableEntry {
     pub(crate) table: Table,
     /// The file that lists each month, by months since 1970-01.
     pub(crate) months: BTreeMap<i64, String>,
+    /// Whether segments have ever been derived from it.
+    pub(crate) has_derived: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -31,6 +33,27 @@ pub(crate) struct DateEntry {
     pub(crate) segments: Vec<SegmentEntry>,
     /// The files whose rows of this date are in, by their identity.
     pub(crate) loads: BTreeMap<String, LoadEntry>,
+    /// By kind.
+    pub(crate) derived: BTreeMap<String, DerivedEntry>,
+}
+
+impl DateEntry {
+    /// What tells this state of the date's ticks from every other: each change adds a segment, with a name of its own.
+    pub(crate) fn version(&self) -> &str {
+        self.segments.last().map_or("", |segment| &segment.file)
+    }
+
+    /// Every segment, derived ones included.
+    pub(crate) fn files(&self) -> impl Iterator<Item = &String> {
+        self.segments.iter().chain(self.derived.values().map(|derived| &derived.segment)).map(|segment| &segment.file)
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct DerivedEntry {
+    /// The version of the date that it came from.
+    pub(crate) source: String,
+    pub(crate) segment: SegmentEntry,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

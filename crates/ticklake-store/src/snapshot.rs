@@ -19,6 +19,9 @@ pub struct Snapshot {
     months: HashMap<String, BTreeMap<i64, Arc<OpenMonth>>>,
 }
 
+/// Opens a segment.
+pub(crate) type Open<'a> = &'a dyn Fn(&SegmentEntry) -> Result<Arc<SegmentFile>>;
+
 struct OpenMonth {
     file: String,
     list: OnceLock<Month>,
@@ -98,6 +101,24 @@ impl Snapshot {
         self.months.get(table).and_then(|months| months.get(&month)).map(|month| self.list(month)).transpose()
     }
 
+    /// Applies a function to each of a table's dates that meets `during`. It is given a way to open the date's segments.
+    pub(crate) fn map_dates<T>(
+        &self,
+        table: &str,
+        during: Range<i64>,
+        function: impl Fn(&DateEntry, Open<'_>) -> Result<T>,
+    ) -> Result<Vec<(i64, T)>> {
+        let mut results = Vec::new();
+        let Some(months) = self.months.get(table).filter(|_| !during.is_empty()) else { return Ok(results) };
+        let (first, last) = (day_of(during.start), day_of(during.end - 1));
+        for (_, month) in months.range(months_from_days(first)..=months_from_days(last)) {
+            for (date, entry) in self.list(month)?.range(first..=last) {
+                results.push((*date, function(entry, &|segment| self.open(month, segment))?));
+            }
+        }
+        Ok(results)
+    }
+
     fn entries(&self, table: &str) -> Result<Vec<(&i64, &DateEntry)>> {
         let lists = self.months.get(table).into_iter().flat_map(BTreeMap::values).map(|month| self.list(month));
         Ok(lists.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
@@ -109,8 +130,7 @@ impl Snapshot {
         }
         let path = self.folder.file(&month.file);
         let list: Month = manifest::decode(&path, &self.folder.disk.read(&path).stored_at(&path)?)?;
-        let current: BTreeSet<&String> =
-            list.values().flat_map(|date| &date.segments).map(|entry| &entry.file).collect();
+        let current: BTreeSet<&String> = list.values().flat_map(DateEntry::files).collect();
         month.segments.lock().unwrap_or_else(PoisonError::into_inner).retain(|file, _| current.contains(file));
         Ok(month.list.get_or_init(|| list))
     }
@@ -132,17 +152,11 @@ impl Catalog for Snapshot {
     }
 
     fn segments(&self, table: &str, during: Range<i64>) -> Result<Vec<Arc<dyn Segment>>> {
-        let mut segments: Vec<Arc<dyn Segment>> = Vec::new();
-        let Some(months) = self.months.get(table).filter(|_| !during.is_empty()) else { return Ok(segments) };
-        let (first, last) = (day_of(during.start), day_of(during.end - 1));
-        for (_, month) in months.range(months_from_days(first)..=months_from_days(last)) {
-            for entry in self.list(month)?.range(first..=last).flat_map(|(_, date)| &date.segments) {
-                if entry.first < during.end && during.start <= entry.last {
-                    segments.push(self.open(month, entry)?);
-                }
-            }
-        }
-        Ok(segments)
+        let dates = self.map_dates(table, during.clone(), |date, open| {
+            let meeting = date.segments.iter().filter(|entry| entry.first < during.end && during.start <= entry.last);
+            meeting.map(|entry| Ok(open(entry)? as _)).collect::<Result<Vec<_>>>()
+        })?;
+        Ok(dates.into_iter().flat_map(|(_, segments)| segments).collect())
     }
 
     fn reference(&self, table: &str) -> Result<Batch> {

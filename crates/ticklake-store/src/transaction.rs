@@ -184,7 +184,6 @@ impl<'a> Transaction<'a> {
 
 impl Drop for Transaction<'_> {
     fn drop(&mut self) {
-        let folder = &self.store.folder;
-        self.unpublished.iter().for_each(|name| _ = folder.disk.remove(&folder.file(name)));
+        self.store.folder.abandon(&self.unpublished);
     }
 }

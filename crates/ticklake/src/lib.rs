@@ -53,6 +53,7 @@
 //! [`Database::with_cancel`] lets another thread stop a call.
 
 mod answer;
+mod bars;
 mod database;
 mod ingest;
 mod output;
@@ -60,6 +61,7 @@ mod query;
 mod tables;
 
 pub use answer::Answer;
+pub use bars::{BarOptions, BarReport, BarState};
 pub use database::Database;
 pub use ingest::IngestReport;
 pub use output::{Align, Format, TextTable};

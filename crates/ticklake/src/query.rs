@@ -6,8 +6,10 @@ use std::sync::{Arc, PoisonError};
 use serde_json::Value as Json;
 use ticklake_api::Settings;
 use ticklake_core::plan::{Plan, Query};
-use ticklake_core::{Batch, Catalog, Column, Error, Result, Text, Type};
+use ticklake_core::{Batch, Column, Error, Result, Text, Type};
+use ticklake_store::Snapshot;
 
+use crate::bars::WithBars;
 use crate::{Answer, Database};
 
 impl Database {
@@ -29,18 +31,21 @@ impl Database {
         reader.disable_recursion_limit();
         let query = serde::Deserialize::deserialize(&mut reader)
             .map_err(|cause| Error::invalid(format!("the plan: {cause}")))?;
-        self.start(&query, self.store.snapshot()?)
+        self.start(&query, self.catalog(self.store.snapshot()?)?)
     }
 
-    fn start(&self, query: &Query, catalog: Arc<dyn Catalog>) -> Result<Answer> {
+    fn start(&self, query: &Query, catalog: WithBars) -> Result<Answer> {
         let context = query.timeout.map_or_else(|| self.context.clone(), |timeout| self.context.with_timeout(timeout));
+        let catalog = catalog.within(&context);
         if query.describes {
-            let text =
-                Column::text(Type::String, Text::plain([ticklake_engine::explain(query, catalog.clone(), &context)?]));
+            let text = Column::text(
+                Type::String,
+                Text::plain([ticklake_engine::explain(query, Arc::new(catalog.clone()), &context)?]),
+            );
             let description = Batch::from_columns([("proc", Column::symbols(["hdb"])), ("query", text)]);
             return self.start(&Plan::Values(description).into(), catalog);
         }
-        Ok(Answer::new(ticklake_engine::run(query, catalog, &context)?, query, context))
+        Ok(Answer::new(ticklake_engine::run(query, Arc::new(catalog), &context)?, query, context))
     }
 
     /// Checks a request, and describes what answering it would read and skip, and its steps.
@@ -49,16 +54,21 @@ impl Database {
     /// If the request or the settings are refused.
     pub fn explain(&self, api: &str, request: &Json) -> Result<String> {
         let (query, catalog) = self.plan(api, request)?;
-        ticklake_engine::explain(&query, catalog, &self.context)
+        ticklake_engine::explain(&query, Arc::new(catalog), &self.context)
     }
 
-    fn plan(&self, api: &str, request: &Json) -> Result<(Query, Arc<dyn Catalog>)> {
-        let snapshot = self.snapshot()?;
-        Ok((ticklake_api::plan(api, request, &*snapshot, &*self.settings()?)?, snapshot))
+    fn plan(&self, api: &str, request: &Json) -> Result<(Query, WithBars)> {
+        let catalog = self.catalog(self.snapshot()?)?;
+        Ok((ticklake_api::plan(api, request, &catalog, &catalog.settings)?, catalog))
+    }
+
+    /// A snapshot's tables, and their bars as the settings define them now.
+    pub(crate) fn catalog(&self, snapshot: Arc<Snapshot>) -> Result<WithBars> {
+        Ok(WithBars::new(snapshot, self.settings()?, self.context.clone()))
     }
 
     /// The settings as the file has them now.
-    fn settings(&self) -> Result<Arc<Settings>> {
+    pub(crate) fn settings(&self) -> Result<Arc<Settings>> {
         let path = self.path().join("ticklake.toml");
         let text = match std::fs::read_to_string(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => String::new(),

@@ -2,9 +2,9 @@
 
 use ticklake_core::time::{parse_date, show_date};
 use ticklake_core::{Catalog, Error, Result, Table};
-use ticklake_store::Snapshot;
 
 use crate::Database;
+use crate::bars::{self, BarState, WithBars};
 
 /// A table, and how much it holds.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -30,6 +30,8 @@ pub struct DateInfo {
     pub bytes: u64,
     /// The number of segments that hold them.
     pub segments: usize,
+    /// The state of their bars, if the table is one that has bars.
+    pub bars: Option<BarState>,
 }
 
 impl Database {
@@ -38,17 +40,17 @@ impl Database {
     /// # Errors
     /// If the database is missing or damaged.
     pub fn tables(&self) -> Result<Vec<TableInfo>> {
-        let snapshot = self.snapshot()?;
-        snapshot.tables().into_iter().map(|table| describe(&snapshot, table)).collect()
+        let catalog = self.catalog(self.snapshot()?)?;
+        catalog.tables().into_iter().map(|table| describe(&catalog, table)).collect()
     }
 
-    /// One table.
+    /// One table. A table of bars has its columns, and no rows of its own.
     ///
     /// # Errors
     /// If there is no such table.
     pub fn table(&self, name: &str) -> Result<TableInfo> {
-        let snapshot = self.snapshot()?;
-        describe(&snapshot, snapshot.table(name)?)
+        let catalog = self.catalog(self.snapshot()?)?;
+        describe(&catalog, catalog.table(name)?)
     }
 
     /// Deletes a table's ticks on some UTC dates, such as `2024-01-02`, all at once. Returns how many there were.
@@ -71,16 +73,24 @@ impl Database {
     }
 }
 
-fn read_date(text: &str) -> Result<i64> {
+pub(crate) fn read_date(text: &str) -> Result<i64> {
     parse_date(text.as_bytes())
         .ok_or_else(|| Error::invalid(format!("date: \"{text}\" is not a date such as 2024-01-02")))
 }
 
-fn describe(snapshot: &Snapshot, table: &Table) -> Result<TableInfo> {
-    let dates = snapshot.dates(&table.name)?;
+fn describe(catalog: &WithBars, table: &Table) -> Result<TableInfo> {
+    let dates = catalog.snapshot.dates(&table.name)?;
+    let states =
+        catalog.bars_of(&table.name)?.map(|bars| bars::states(&catalog.snapshot, &table.name, bars, &|_| true));
+    let mut states = states.transpose()?.into_iter().flatten().map(|(_, state)| state);
     let (rows, bytes) = dates.iter().fold((0, 0), |(rows, bytes), date| (rows + date.rows, bytes + date.bytes));
     let dates = dates.iter().filter(|_| table.time.is_some());
-    let dates =
-        dates.map(|on| DateInfo { date: show_date(on.date), rows: on.rows, bytes: on.bytes, segments: on.segments });
+    let dates = dates.map(|on| DateInfo {
+        date: show_date(on.date),
+        rows: on.rows,
+        bytes: on.bytes,
+        segments: on.segments,
+        bars: states.next(),
+    });
     Ok(TableInfo { table: table.clone(), rows, bytes, dates: dates.collect() })
 }

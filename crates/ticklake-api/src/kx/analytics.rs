@@ -12,7 +12,7 @@ use crate::settings::Definition;
 use crate::{Settings, agg};
 
 /// With a column's name, each of these makes an analytic: `avgPrice`.
-const OPERATIONS: [(&str, Aggregate); 7] = [
+pub(crate) const OPERATIONS: [(&str, Aggregate); 7] = [
     ("first", Aggregate::First),
     ("last", Aggregate::Last),
     ("min", Aggregate::Min),
@@ -23,7 +23,7 @@ const OPERATIONS: [(&str, Aggregate); 7] = [
 ];
 
 /// The analytics of a table with `price` and `volume`. `TWAP` is KX's formula, which does not weight by time.
-const BUILT_IN: [(&str, &str); 3] = [
+pub(crate) const BUILT_IN: [(&str, &str); 3] = [
     ("VWAP", "volume wavg price"),
     ("turnover", "sum price*volume"),
     ("TWAP", "((first price)+(max price)+(min price)+last price)%4"),
@@ -37,17 +37,23 @@ pub(super) fn read(
     output: &mut Output,
 ) -> Result<Vec<Named>> {
     let defined = settings.analytics(&scope.table.name);
+    check_defined(scope, defined)?;
+    let analytics =
+        |list| names(list)?.into_iter().map(|name| output.add(name, analytic(name, scope, defined)?)).collect();
+    let mut columns: Vec<Named> = arguments.read("analytics", analytics)?.unwrap_or_default();
+    columns.extend(arguments.read("agg", |agg| agg::read(agg, scope, output))?.into_iter().flatten());
+    Ok(columns)
+}
+
+/// Finds any fault in a table's configured analytics.
+pub(crate) fn check_defined(scope: &Scope<'_>, defined: &[Definition]) -> Result<()> {
     for definition in defined {
         definition.read(scope.now, |expr| match generated(&definition.name, scope.table)? {
             Some(meaning) => Err(Error::invalid(format!("this name already means {meaning}"))),
             None => scope.scratch().reduction(expr),
         })?;
     }
-    let analytics =
-        |list| names(list)?.into_iter().map(|name| output.add(name, analytic(name, scope, defined)?)).collect();
-    let mut columns: Vec<Named> = arguments.read("analytics", analytics)?.unwrap_or_default();
-    columns.extend(arguments.read("agg", |agg| agg::read(agg, scope, output))?.into_iter().flatten());
-    Ok(columns)
+    Ok(())
 }
 
 fn analytic(name: &str, scope: &Scope<'_>, defined: &[Definition]) -> Result<Checked> {

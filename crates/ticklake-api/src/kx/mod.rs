@@ -1,8 +1,9 @@
-//! KX Insights' `getTicks` and `getStats`.
+//! KX Insights' `getTicks`, `getStats` and `getBars`.
 //!
-//! Both begin with a [`Selection`] of ticks and end with an [`Output`] that is sorted, cut and shown in a zone.
+//! Each begins with a [`Selection`] of ticks and ends with an [`Output`] that is sorted, cut and shown in a zone.
 
 mod analytics;
+mod bars;
 mod buckets;
 mod corrections;
 mod reference;
@@ -12,7 +13,8 @@ use serde_json::Value as Json;
 use ticklake_core::plan::{Aggregation, Fill, FillMethod, Operator, Plan, Query};
 use ticklake_core::{Catalog, Error, Result};
 
-pub(crate) use self::analytics::prefixed;
+pub(crate) use self::analytics::{BUILT_IN, OPERATIONS, check_defined, prefixed};
+pub(crate) use self::bars::get_bars;
 use self::selection::Selection;
 use crate::Settings;
 use crate::arguments::{Arguments, choice, names};

@@ -41,6 +41,8 @@ pub(super) struct Selection<'a> {
     pub(super) period: Period,
     /// The ticks of the period and ids, which are the rows that `i` numbers.
     ticks: Plan,
+    /// The condition of `idList`.
+    is_listed: Option<Expr>,
     /// Conditions, each on the rows that the one before it leaves.
     filters: Vec<Expr>,
 }
@@ -76,16 +78,22 @@ impl<'a> Selection<'a> {
         if time != stored_time {
             ticks = ticks.then(Operator::Sort(vec![SortKey { column: time.to_owned(), descending: false }]));
         }
-        if let Some(is_listed) = arguments.read("idList", |ids| conditions.one_of(id, ids))? {
-            ticks = ticks.then(Operator::Filter(is_listed));
-        }
+        let is_listed = arguments.read("idList", |ids| conditions.one_of(id, ids))?;
+        let ticks = is_listed.iter().cloned().map(Operator::Filter).fold(ticks, Plan::then);
         let filters = filters(arguments, conditions, settings)?;
-        Ok(Self { scope, time, id, zone, period, ticks, filters })
+        Ok(Self { scope, time, id, zone, period, ticks, is_listed, filters })
     }
 
     /// The selected ticks. Call this after the request's expressions are checked, as they may need the rows numbered.
     pub(super) fn plan(&self) -> Plan {
         self.filters.iter().cloned().map(Operator::Filter).fold(self.scope.numbered(self.ticks.clone()), Plan::then)
+    }
+
+    /// The same period and ids of a table that has the same time and id, when nothing else was selected by.
+    pub(super) fn plan_on(&self, table: &str) -> Plan {
+        let rows = Plan::Scan(table.to_owned())
+            .then(Operator::During { column: self.time.to_owned(), period: self.period.clone() });
+        self.is_listed.iter().chain(&self.filters).cloned().map(Operator::Filter).fold(rows, Plan::then)
     }
 }
 

@@ -167,7 +167,7 @@ fn apply(function: &Function, name: &str, written: &[&Expr], schema: &Schema) ->
     check_parameter(function, &arguments, written)?;
     let shape = match function {
         Function::Row(_) => arguments.iter().map(|argument| argument.shape).max().unwrap_or(Shape::Constant),
-        Function::Aggregate(_) | Function::Sampled { .. } => Shape::Group,
+        Function::Aggregate(_) | Function::Sampled { .. } | Function::Word(..) | Function::Merged(..) => Shape::Group,
         Function::Uniform(_) | Function::Distinct | Function::By | Function::Ahead(_) => Shape::Row,
     };
     let arguments = arguments.into_iter().zip(takes).map(|(argument, ty)| argument.cast(ty)).collect();

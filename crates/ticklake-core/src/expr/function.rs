@@ -32,6 +32,19 @@ pub enum Function {
     },
     /// For each row, how many of its group sort strictly before it by the arguments. Each flag says whether one descends.
     Ahead(Vec<bool>),
+    /// One word of an aggregate's state over a group's rows, as a long.
+    Word(State, usize),
+    /// The states whose words are the arguments, merged over a group: one word of that, or else its value.
+    Merged(State, Option<usize>),
+}
+
+/// The mergeable state of an aggregate, which a table can hold as a long column for each of its words.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct State {
+    /// The aggregate.
+    pub aggregate: Aggregate,
+    /// The type that it takes its first argument as.
+    pub input: Type,
 }
 
 /// A function of one row.
@@ -96,6 +109,8 @@ pub enum RowFunction {
     Part(Part),
     /// Text replaced through a table. Text that is not in the table stays.
     Lookup(Arc<BTreeMap<String, String>>),
+    /// The value of the state whose words are the arguments.
+    Finish(State),
 }
 
 /// How two values are compared.
@@ -380,7 +395,10 @@ impl Function {
             Self::Row(RowFunction::Cast(ty)) => Some(ty.name()),
             Self::Row(RowFunction::Part(part)) => PARTS.iter().find(|entry| entry.1 == *part).map(|entry| entry.0),
             Self::Row(RowFunction::Lookup(_)) => Some("lookup"),
-            Self::Sampled { aggregate, .. } => Some(Self::Aggregate(*aggregate).name()),
+            Self::Sampled { aggregate, .. }
+            | Self::Word(State { aggregate, .. }, _)
+            | Self::Merged(State { aggregate, .. }, _)
+            | Self::Row(RowFunction::Finish(State { aggregate, .. })) => Some(Self::Aggregate(*aggregate).name()),
             Self::Aggregate(aggregate) if let Some((name, _)) = aggregate.further() => Some(name),
             Self::Ahead(_) => Some("rank"),
             _ => self.entry().map(|entry| entry.0),
@@ -395,7 +413,10 @@ impl Function {
             (Self::Aggregate(aggregate), _) if let Some((_, arity)) = aggregate.further() => arity,
             (Self::Sampled { aggregate: Aggregate::First | Aggregate::Last, .. }, _) => 1..=2,
             (Self::Sampled { aggregate: Aggregate::Count, .. }, _) => 1..=1,
-            (Self::Sampled { aggregate, .. }, _) => Self::Aggregate(*aggregate).arity(),
+            (Self::Sampled { aggregate, .. } | Self::Word(State { aggregate, .. }, _), _) => {
+                Self::Aggregate(*aggregate).arity()
+            }
+            (Self::Merged(..) | Self::Row(RowFunction::Finish(_)), _) => 1..=usize::MAX,
             (Self::Ahead(keys), _) => keys.len()..=keys.len(),
             (Self::By, _) => 2..=usize::MAX,
             (_, Some(entry)) => entry.2..=entry.2,

@@ -10,7 +10,7 @@ mod signatures;
 use std::fmt::{self, Display};
 
 pub use bind::{Node, Shape, Typed, bind};
-pub use function::{Aggregate, Comparison, Function, MOST_DEGREES, Part, RowFunction, Uniform};
+pub use function::{Aggregate, Comparison, Function, MOST_DEGREES, Part, RowFunction, State, Uniform};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result, Value};

@@ -18,6 +18,13 @@ fn signature(takes: impl Into<Vec<Type>>, gives: Type) -> Option<Signature> {
 /// The signature of a call with arguments of these types, or nothing if it is a type error.
 pub(super) fn of(function: &Function, types: &[Type]) -> Option<Signature> {
     match function {
+        Function::Word(state, _) => signature(of_aggregate(state.aggregate, types)?.takes, Long),
+        Function::Merged(..) | Function::Row(RowFunction::Finish(_)) if types.iter().any(|ty| *ty != Long) => None,
+        Function::Merged(_, Some(_)) => signature(types, Long),
+        Function::Merged(state, None) | Function::Row(RowFunction::Finish(state)) => {
+            let arguments = *Function::Aggregate(state.aggregate).arity().start();
+            signature(types, of_aggregate(state.aggregate, [state.input, Float].get(..arguments)?)?.gives)
+        }
         Function::Row(function) => of_row_function(function, types),
         Function::Sampled { aggregate: Aggregate::First | Aggregate::Last, .. } if let &[x, skipped] = types => {
             signature([x, x.widen(skipped)?], x)

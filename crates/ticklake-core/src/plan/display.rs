@@ -54,6 +54,7 @@ impl Display for Operator {
                 write!(f, "sort by {}", list(keys))
             }
             Self::Append(plans) => write!(f, "append{}", nested(plans)),
+            Self::Beside(plan) => write!(f, "add the columns of{}", nested([plan])),
             Self::Summarise(summary) => {
                 let fields = summary.choice.iter().flat_map(|choice| &choice.fields);
                 let keys = [summary.series.id.clone()].into_iter().chain(summary.keys.iter().map(Named::to_string));

@@ -103,6 +103,8 @@ pub enum Operator {
     Limit(i64),
     /// Adds the rows of further plans, which have the same columns, after the input's.
     Append(Vec<Plan>),
+    /// Adds the columns that the input lacks from another plan, which has as many rows.
+    Beside(Plan),
     /// Aggregates each series over its buckets or sliding windows.
     Summarise(Summary),
     /// Gives each tick aggregates over a window of other ticks.

@@ -62,6 +62,20 @@ impl<F: Fold> Mergeable for Folding<F> {
     fn finish(&self, states: States) -> Result<Column> {
         self.0.finish(from_column(&states))
     }
+
+    fn words(&self) -> Option<usize> {
+        Some(size_of::<F::State>() / size_of::<i64>())
+    }
+
+    fn regroup(&self, states: &States, partition: Partition) -> States {
+        let states: &[F::State] = from_column(states);
+        to_column(match partition {
+            Partition::Ranges(ranges) => {
+                ranges.iter().map(|rows| states[rows].iter().copied().fold(F::EMPTY, F::merge)).collect()
+            }
+            Partition::Slots { of_row, slots, used } => scatter::<F>(of_row, slots, used, |row| states[row]),
+        })
+    }
 }
 
 fn to_column<T: Pod>(states: Vec<T>) -> States {
@@ -96,20 +110,22 @@ fn fold_partition<F: Fold, S: Simd>(simd: S, input: F::Input<'_>, partition: Par
             }
             states
         }
-        Partition::Slots { of_row, slots, used } => {
-            // Neighbouring rows often share a slot. Giving them copies of it lets the processor overlap their updates.
-            const COPIES: usize = 4;
-            let copies = if slots * COPIES * 8 <= of_row.len() { COPIES } else { 1 };
-            let mut states = vec![F::EMPTY; slots * copies];
-            for (row, &slot) in of_row.iter().enumerate() {
-                let state = &mut states[(slot as usize) << copies.ilog2() | (row & (copies - 1))];
-                *state = F::merge(*state, F::of_row(input, row));
-            }
-            let merged =
-                |&slot: &u32| states[slot as usize * copies..][..copies].iter().copied().fold(F::EMPTY, F::merge);
-            used.iter().map(merged).collect()
-        }
+        Partition::Slots { of_row, slots, used } => scatter::<F>(of_row, slots, used, |row| F::of_row(input, row)),
     }
+}
+
+#[inline(always)]
+fn scatter<F: Fold>(of_row: &[u32], slots: usize, used: &[u32], state_of: impl Fn(usize) -> F::State) -> Vec<F::State> {
+    // Neighbouring rows often share a slot. Giving them copies of it lets the processor overlap their updates.
+    const COPIES: usize = 4;
+    let copies = if slots * COPIES * 8 <= of_row.len() { COPIES } else { 1 };
+    let mut states = vec![F::EMPTY; slots * copies];
+    for (row, &slot) in of_row.iter().enumerate() {
+        let state = &mut states[(slot as usize) << copies.ilog2() | (row & (copies - 1))];
+        *state = F::merge(*state, state_of(row));
+    }
+    let merged = |&slot: &u32| states[slot as usize * copies..][..copies].iter().copied().fold(F::EMPTY, F::merge);
+    used.iter().map(merged).collect()
 }
 
 /// Merges the states that `state` finds for each cell.

@@ -12,12 +12,14 @@ mod median;
 mod moments;
 mod pick;
 mod ranked;
+mod stored;
 mod totals;
 
 #[cfg(test)]
 mod tests;
 
 use fold::Fold;
+pub(crate) use stored::{OfStates, word_of};
 use ticklake_core::expr::{Aggregate, MOST_DEGREES};
 use ticklake_core::{Column, Data, Error, Result, Type};
 
@@ -57,6 +59,16 @@ pub(crate) trait Mergeable: Send + Sync {
 
     /// The value of each state.
     fn finish(&self, states: States) -> Result<Column>;
+
+    /// How many 64-bit words a state is, if it is nothing else.
+    fn words(&self) -> Option<usize> {
+        None
+    }
+
+    /// The state of each group of some states, if those are words.
+    fn regroup(&self, _states: &States, _partition: Partition) -> States {
+        Vec::new()
+    }
 }
 
 /// The aggregate for arguments of these types, if it is mergeable.

@@ -25,7 +25,12 @@ pub(crate) fn per_row(expr: &Typed, batch: &Batch) -> Result<Column> {
 
 /// The value of an expression that reads no row.
 pub(crate) fn constant(expr: &Typed) -> Result<Value> {
-    Scope::new(&Batch::empty(&Schema::default()), &[0, 0]).constant(expr)
+    of_nothing(expr, &Schema::default())
+}
+
+/// The value of an expression that is not per row, over no rows.
+pub(crate) fn of_nothing(expr: &Typed, schema: &Schema) -> Result<Value> {
+    Scope::new(&Batch::empty(schema), &[0, 0]).constant(expr)
 }
 
 /// The rows of a batch where a condition is true.
@@ -151,6 +156,9 @@ impl<'a> Scope<'a> {
                 uniform::apply(*function, Value::Null, &self.per_row(&arguments[0])?, self.groups(), expr.ty)?
             }
             (Function::By, _) => self.by(&arguments[0], &per_row(&arguments[1..])?)?,
+            (Function::Word(..) | Function::Merged(..), _) => {
+                return Err(ticklake_core::Error::invalid("a state can only be an aggregation's output"));
+            }
             (Function::Distinct, _) => {
                 return Err(ticklake_core::Error::invalid(
                     "distinct can only stand under an aggregate or as the only output",

@@ -4,6 +4,7 @@ use ticklake_core::expr::{Comparison, RowFunction};
 use ticklake_core::{Column, Data, Dictionary, Error, NULL, Result, Text, Type, simd};
 
 use super::{arithmetic, cast, compare, like};
+use crate::aggregate::OfStates;
 
 /// Applies a function to arguments of the types that its signature takes. The result is of type `gives`.
 pub(super) fn apply(function: &RowFunction, arguments: &[Column], gives: Type) -> Result<Column> {
@@ -34,6 +35,7 @@ pub(super) fn apply(function: &RowFunction, arguments: &[Column], gives: Type) -
             let dictionary = Dictionary::union([entries.dictionary()]);
             Column::text(gives, text.translated(&entries.dictionary().codes_in(&dictionary), &dictionary))
         }
+        (Finish(state), _) => OfStates::new(*state, arguments.len())?.finish_each(arguments)?,
         (Within | Not, _) => return Err(Error::internal("an expression was not checked")),
         (_, []) => arithmetic::unary(function, x)?,
         (_, [y, ..]) => arithmetic::binary(function, x, y, gives)?,

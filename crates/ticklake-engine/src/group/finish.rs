@@ -79,7 +79,7 @@ impl Grouper {
     /// Tasks that give the groups' rows, in order.
     pub(super) fn finishing(self: &Arc<Self>, groups: Groups, context: &Context) -> Result<Vec<Task>> {
         let count = groups.buckets.len();
-        let chunks = if self.outputs.folded.is_some() {
+        let chunks = if self.outputs.folded().is_some() {
             (0..count)
                 .step_by(MORSEL_ROWS)
                 .map(|start| start..count.min(start + MORSEL_ROWS))
@@ -102,12 +102,8 @@ impl Grouper {
     }
 
     fn finish(&self, groups: &Groups, chunk: Range<usize>) -> Result<Batch> {
-        let (outputs, bounds) = match &self.outputs.folded {
-            Some(folded) => {
-                let states = folded.aggregates.iter().zip(groups.states(folded, chunk.clone()));
-                let values = states.map(|((aggregate, call), states)| Ok(aggregate.finish(states)?.with_type(call.ty)));
-                (folded.results(values.collect::<Result<_>>()?, chunk.len())?, None)
-            }
+        let (outputs, bounds) = match self.outputs.folded() {
+            Some(folded) => (folded.finish(&groups.states(folded, chunk.clone()), chunk.len())?, None),
             None => {
                 let (mut batch, bounds) = groups.rows(chunk.clone());
                 if let Some(order) = &self.order {

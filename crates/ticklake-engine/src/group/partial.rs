@@ -87,7 +87,7 @@ impl Grouper {
     }
 
     fn body(&self, batch: &Batch, partition: Partition) -> Result<Body> {
-        let Some(folded) = &self.outputs.folded else {
+        let Some(folded) = self.outputs.folded() else {
             let order = self.order.as_deref().filter(|order| !self.outputs.reads.has(order));
             let rows = batch.select(&self.outputs.reads.names().chain(order).collect::<Vec<_>>())?;
             return Ok(match partition {
@@ -99,12 +99,7 @@ impl Grouper {
             });
         };
         let times = self.order.as_ref().map(|order| batch.column(order)).transpose()?.map(|times| &times.as_ints()[..]);
-        let states = folded.aggregates.iter().map(|(aggregate, call)| {
-            let arguments =
-                call.arguments().iter().map(|argument| eval::per_row(argument, batch)).collect::<Result<Vec<_>>>()?;
-            Ok(aggregate.states(&arguments, times, partition))
-        });
-        states.collect::<Result<_>>().map(Body::States)
+        folded.states(batch, times, partition).map(Body::States)
     }
 }
 

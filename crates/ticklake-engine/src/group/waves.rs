@@ -148,7 +148,7 @@ impl Waves {
 
     /// Without this, a long range with few buckets would hold an entry for each id and date.
     fn merge_if_crowded(&mut self) {
-        let Some(folded) = self.grouper.outputs.folded.as_ref().filter(|_| self.entries() > self.merge_above) else {
+        let Some(folded) = self.grouper.outputs.folded().filter(|_| self.entries() > self.merge_above) else {
             return;
         };
         let groups = self.grouper.arrange(&self.waiting, &(self.next_pane..=i64::MAX));

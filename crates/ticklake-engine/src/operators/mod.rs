@@ -10,6 +10,6 @@ mod top;
 pub(crate) use condition::{Broadcast, Condition};
 pub(crate) use correct::Amendments;
 pub(crate) use fill::{fill, fill_reads};
-pub(crate) use order::{append, limit, number, sort};
+pub(crate) use order::{append, beside, limit, number, sort};
 pub(crate) use step::{Step, bind_column, is_row_wise};
 pub(crate) use top::Top;

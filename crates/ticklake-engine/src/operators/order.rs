@@ -7,7 +7,7 @@ use ticklake_core::plan::SortKey;
 use ticklake_core::{Batch, Column, Error, Field, Result, Schema, Type};
 
 use crate::Stream;
-use crate::stream::{Task, in_order};
+use crate::stream::{Task, in_morsels, in_order};
 
 /// One stream's rows and then another's, whose columns are matched by name.
 pub(crate) fn append(first: Stream, next: Stream) -> Result<Stream> {
@@ -23,6 +23,21 @@ pub(crate) fn append(first: Stream, next: Stream) -> Result<Stream> {
         Ok(Batch::new(schema.clone(), columns.collect::<Result<_>>()?, batch.rows()))
     });
     Ok(Stream { tasks: Box::new(first.tasks.chain(next.tasks)), ..first })
+}
+
+/// One stream's columns, and those of another of as many rows that it lacks.
+pub(crate) fn beside(first: Stream, other: Stream) -> Stream {
+    let added: Vec<String> = other.schema.names().filter(|name| !first.schema.has(name)).map(str::to_owned).collect();
+    let schema: Schema =
+        first.schema.iter().chain(other.schema.iter().filter(|field| added.contains(&field.name))).cloned().collect();
+    first.defer(schema.clone(), move |first| {
+        let (first, other) =
+            (first.collect("joining two results")?, other.collect("joining two results")?.select(&added)?);
+        if first.rows() != other.rows() {
+            return Err(Error::internal("two results that should have the same rows do not"));
+        }
+        Ok(in_morsels(&Batch::new(schema, [first.columns(), other.columns()].concat(), first.rows())))
+    })
 }
 
 pub(crate) fn sort(input: Stream, keys: &[SortKey]) -> Result<Stream> {

@@ -94,6 +94,7 @@ impl Planner {
 
     pub(crate) fn source(&self, plan: &Plan, wanted: &Wanted) -> Result<Source> {
         let (input, operator) = match plan {
+            Plan::Scan(table) if let Some(view) = self.catalog.view(table)? => return self.source(&view, wanted),
             Plan::Scan(table) => {
                 return Ok(Ticks::new(self.catalog.clone(), table, &self.context, &self.options)?.into());
             }
@@ -132,6 +133,7 @@ impl Planner {
                 let first = Step::only(self.stream(input, wanted)?, wanted)?;
                 plans.iter().try_fold(first, |all, plan| operators::append(all, self.stream(plan, wanted)?))?
             }
+            Operator::Beside(other) => operators::beside(self.stream(input, wanted)?, self.stream(other, wanted)?),
             Operator::Summarise(summary) => series::summarise(self, input, summary)?,
             Operator::JoinWindows(join) => series::join_windows(self, input, join)?,
             Operator::JoinByTime(join) => series::join_by_time(self, input, join)?,

@@ -50,18 +50,22 @@ impl Catalog for Computed {
     fn segments(&self, _: &str, _: Range<i64>) -> Result<Vec<Arc<dyn Segment>>> {
         let stream = self.stream.lock().unwrap_or_else(PoisonError::into_inner).take();
         let stream = stream.ok_or_else(|| Error::internal("a computed table was read twice"))?;
-        let (table, context, mut bytes) = (self.table.clone(), stream.context.clone(), 0);
-        let hold = |segment: Result<MemorySegment>| {
-            let segment = segment?;
-            bytes += segment.batch.bytes();
-            context.check_memory(bytes, "the input of a later step").map(|()| Arc::new(segment) as _)
-        };
-        stream.deliver(move |batch| MemorySegment::new(&batch, &table)).eagerly().map(hold).collect()
+        hold(stream, &self.table, &mut 0, "the input of a later step")
     }
+}
 
-    fn reference(&self, table: &str) -> Result<Batch> {
-        Err(Error::invalid(format!("there is no table \"{table}\"")))
-    }
+/// Computes a stream that has a table's columns, and keeps it as segments. `held` counts the bytes that `purpose` takes.
+///
+/// # Errors
+/// If the stream fails, a row has no time, or the memory runs out.
+pub fn hold(stream: Stream, table: &Table, held: &mut usize, purpose: &str) -> Result<Vec<Arc<dyn Segment>>> {
+    let (table, context) = (table.clone(), stream.context.clone());
+    let count = |segment: Result<MemorySegment>| {
+        let segment = segment?;
+        *held += segment.batch.bytes();
+        context.check_memory(*held, purpose).map(|()| Arc::new(segment) as _)
+    };
+    stream.deliver(move |batch| MemorySegment::new(&batch, &table)).eagerly().map(count).collect()
 }
 
 /// A batch, sorted by id and time.

@@ -15,6 +15,7 @@ mod read;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
+pub use memory::hold;
 pub(crate) use open::Scan;
 pub(crate) use reach::{Reach, cut_series};
 pub(crate) use read::Runs;

@@ -7,7 +7,7 @@ use ticklake_core::expr::{Comparison, Function, RowFunction, bind};
 use ticklake_core::order::float_order;
 use ticklake_core::plan::Period;
 use ticklake_core::time::ALL_TIME;
-use ticklake_core::{Batch, Column, Dictionary, Expr, Field, Result, Schema, Segment, Text, Type, Value};
+use ticklake_core::{Batch, Column, Dictionary, Expr, Field, Need, Result, Schema, Segment, Text, Type, Value};
 
 use super::Ticks;
 use super::conditions::{Allowed, allowed, can_fail, cost_of_dropping};
@@ -85,9 +85,6 @@ impl Ticks {
         let allowed = if self.options.as_written { Vec::new() } else { self.optimise() };
         let during =
             self.periods.iter().fold(ALL_TIME, |all, period| all.start.max(period.start)..all.end.min(period.end));
-        let segments = self.catalog.segments(&self.table.name, during)?;
-        let ids = self.select_ids(&segments)?;
-
         let leading = self.steps.iter().take_while(|step| matches!(step, Step::Filter(_))).count();
         let mut steps = self.steps.split_off(leading);
         let mut needed = wanted.clone();
@@ -108,6 +105,13 @@ impl Ticks {
 
         let is_read =
             |field: &&Field| stored.has(&field.name) || filters.iter().any(|(_, reads)| reads.has(&field.name));
+        let is_key = |name: &&str| *name == self.time || *name == self.id;
+        let columns: Vec<&str> =
+            self.table.schema.iter().filter(is_read).map(|field| &*field.name).filter(|name| !is_key(name)).collect();
+        let need =
+            Need { during, columns: &columns, ids: &self.id_conditions, is_read: self.options.descriptions.is_none() };
+        let segments = self.catalog.segments_for(&self.table.name, &need)?;
+        let ids = self.select_ids(&segments)?;
         let symbols =
             self.table.schema.iter().filter(|field| field.ty == Type::Symbol && field.name != self.id).filter(is_read);
         let symbols = symbols.map(|field| {

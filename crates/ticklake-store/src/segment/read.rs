@@ -48,6 +48,10 @@ impl SegmentFile {
         Ok(Self { body, footer, during: entry.first..entry.last + 1, ids, bounds, times, dictionaries })
     }
 
+    pub(crate) fn has(&self, column: &str) -> bool {
+        self.footer.columns.iter().any(|stored| stored.field.name == column)
+    }
+
     fn position(&self, field: &Field) -> Option<usize> {
         self.footer.columns.iter().position(|column| column.field.name == field.name)
     }

@@ -1,0 +1,76 @@
+//! `ticklake bars`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, ValueHint};
+use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use ticklake::{BarOptions, Database, Result};
+
+use crate::console::{date_range, say};
+
+/// Generate a table's minute and day bars, where they are missing or stale
+///
+/// Each date commits by itself, so a run that is stopped loses nothing, and the next one resumes. getBars is right
+/// without this; this makes it fast.
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Bars {
+    /// The database's folder
+    #[arg(value_hint = ValueHint::DirPath)]
+    db: PathBuf,
+    /// The table of ticks
+    table: String,
+    /// Look only at this UTC date; repeat it, or separate dates by commas
+    #[arg(long = "date", value_name = "DATE", value_delimiter = ',')]
+    dates: Vec<String>,
+    /// Store only these minute columns, separated by commas
+    #[arg(long, value_name = "COLUMN", value_delimiter = ',')]
+    only: Vec<String>,
+    /// Stop after this long, such as 90s, 10m or 2h; a bare number is milliseconds
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    timeout: Option<Duration>,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  ticklake bars market trade
+  ticklake bars market quote --date 2024-01-02 --only lastBid,lastAsk --timeout 10m";
+
+fn duration(text: &str) -> Result<Duration, String> {
+    let duration = text
+        .parse()
+        .map(Duration::from_millis)
+        .ok()
+        .or_else(|| text.parse::<jiff::SignedDuration>().ok()?.try_into().ok());
+    duration
+        .filter(|duration| !duration.is_zero())
+        .ok_or_else(|| "expected a time above 0, such as 90s or 10m".to_owned())
+}
+
+impl Bars {
+    pub(crate) fn run(self) -> Result<()> {
+        let Self { db, table, dates, only, timeout } = self;
+        let style =
+            ProgressStyle::with_template("{wide_bar} {pos}/{len} dates, {eta} left").expect("the template is valid");
+        let bar = ProgressBar::no_length().with_style(style);
+        let report = Database::open(db)?.generate_bars(&table, &BarOptions { dates, only, timeout }, &|done, all| {
+            bar.set_length(all);
+            bar.set_position(done);
+        });
+        bar.finish_and_clear();
+        let report = report?;
+        match date_range(report.dates.iter()) {
+            Some(dates) => {
+                let (minutes, days) = (HumanCount(report.minute_bars), HumanCount(report.day_bars));
+                say(format_args!("wrote {minutes} minute and {days} day bars of {table}, {dates}"));
+            }
+            None if report.overtaken.is_empty() => say(format_args!("the bars of {table} are current")),
+            None => {}
+        }
+        if !report.overtaken.is_empty() {
+            say(format_args!("{} changed meanwhile; run this again for that", report.overtaken.join(", ")));
+        }
+        Ok(())
+    }
+}

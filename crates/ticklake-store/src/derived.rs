@@ -1,0 +1,123 @@
+//! Segments that are computed from one date of a table, as bars are.
+//!
+//! They are listed with that date, and so go when it is deleted or replaced. They also record which of its versions they
+//! came from, and so are never served once a late tick has arrived, even one that arrived while they were being computed.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use ticklake_core::{Batch, Context, Result, Segment, Table};
+
+use crate::commit::Commit;
+use crate::layout::new_name;
+use crate::manifest::{DateEntry, DerivedEntry};
+use crate::segment::{SegmentFile, write_segment};
+use crate::{Snapshot, Store};
+
+/// What has been derived from a date.
+#[derive(Clone)]
+pub enum Derived {
+    /// Nothing.
+    Missing,
+    /// Something that lacks a column, or came from other ticks than the date has now.
+    Stale,
+    /// A segment that has the columns and came from these very ticks.
+    Current(Arc<dyn Segment>),
+}
+
+impl Snapshot {
+    /// Each of a table's dates that meets `during`, with its derived segment of one kind, which should have `columns`.
+    pub fn derived(
+        &self,
+        table: &str,
+        kind: &str,
+        during: Range<i64>,
+        columns: &[&str],
+    ) -> Result<Vec<(i64, Derived)>> {
+        self.map_dates(table, during, |entry, open| {
+            Ok(match entry.derived.get(kind) {
+                None => Derived::Missing,
+                Some(derived) if derived.source != entry.version() => Derived::Stale,
+                Some(derived) => match open(&derived.segment)? {
+                    segment if columns.iter().all(|column| segment.has(column)) => Derived::Current(segment),
+                    _ => Derived::Stale,
+                },
+            })
+        })
+    }
+
+    /// Whether anything has ever been derived from a table.
+    pub fn has_derived(&self, table: &str) -> bool {
+        self.root.get(table).is_some_and(|entry| entry.has_derived)
+    }
+}
+
+/// Derived segments on their way to a date. Nothing is visible until [`Derivation::commit`].
+pub struct Derivation<'a> {
+    store: &'a Store,
+    table: &'a str,
+    date: i64,
+    /// The version of the date that is being read.
+    source: String,
+    written: BTreeMap<String, DerivedEntry>,
+    unpublished: Vec<String>,
+}
+
+impl Store {
+    /// Starts deriving from one date of a table, as `snapshot` has it.
+    pub fn derive<'a>(&'a self, snapshot: &Snapshot, table: &'a str, date: i64) -> Result<Derivation<'a>> {
+        let entry =
+            snapshot.month(table, ticklake_core::time::months_from_days(date))?.and_then(|month| month.get(&date));
+        let source = entry.map(DateEntry::version).unwrap_or_default().to_owned();
+        Ok(Derivation { store: self, table, date, source, written: BTreeMap::new(), unpublished: Vec::new() })
+    }
+
+    /// Records that a table has derived segments, even if it has no date to derive them from yet.
+    pub fn mark_derived(&self, table: &str) -> Result<()> {
+        if self.snapshot()?.has_derived(table) {
+            return Ok(());
+        }
+        let mut commit = Commit::start(self)?;
+        commit.mark_derived(table);
+        commit.publish()
+    }
+}
+
+impl Derivation<'_> {
+    /// Writes the segment of one kind, from batches of `table` that hold at least one row.
+    pub fn write(
+        &mut self,
+        kind: &str,
+        table: &Table,
+        batches: &[Batch],
+        context: &Context,
+    ) -> Result<Arc<dyn Segment>> {
+        let name = new_name("seg");
+        self.unpublished.push(name.clone());
+        let segment = write_segment(&self.store.folder, name, table, batches, context)?;
+        let open = SegmentFile::open(&self.store.folder, &segment)?;
+        self.written.insert(kind.to_owned(), DerivedEntry { source: self.source.clone(), segment });
+        Ok(Arc::new(open))
+    }
+
+    /// Makes the segments visible together, in place of any earlier ones. If the date has changed meanwhile they are
+    /// dropped, and this returns false.
+    pub fn commit(mut self) -> Result<bool> {
+        let mut commit = Commit::start(self.store)?;
+        if commit.date(self.table, self.date)?.version() != self.source {
+            return Ok(false);
+        }
+        let earlier =
+            std::mem::replace(&mut commit.date(self.table, self.date)?.derived, std::mem::take(&mut self.written));
+        commit.discard(earlier.into_values().map(|derived| derived.segment.file));
+        let unpublished = std::mem::take(&mut self.unpublished);
+        commit.publish_or(|| self.unpublished = unpublished).map(|()| true)
+    }
+}
+
+impl Drop for Derivation<'_> {
+    fn drop(&mut self) {
+        self.store.folder.abandon(&self.unpublished);
+    }
+}
