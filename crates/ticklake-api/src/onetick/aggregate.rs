@@ -2,8 +2,8 @@
 
 use serde_json::Value as Json;
 use ticklake_core::expr::Aggregate;
-use ticklake_core::plan::{Choice, Chosen, Cut, Frames, Grid, Operator, Query, SlidingRows, Summary};
-use ticklake_core::time::clamped;
+use ticklake_core::plan::{Choice, Chosen, Cut, Frames, Grid, Length, Operator, Query, SlidingRows, Summary};
+use ticklake_core::time::{ALL_TIME, clamped};
 use ticklake_core::{Catalog, Error, Expr, Result};
 
 use super::interval::{Interval, Unit};
@@ -83,6 +83,7 @@ fn frames(request: &Request<'_>, source: &Source<'_>, running: bool, fields: Fie
     let condition = arguments
         .read("bucketEndCondition", |value| source.scope.condition(&agg::expression(value, &source.scope)?))?;
 
+    let has_exits = matches!(interval.length(per_group, zone), Length::Time(_)) && fields != Fields::Usual;
     let clashes = [
         (interval.unit == Unit::Flexible && condition.is_none(), "bucketUnits \"flexible\" needs bucketEndCondition"),
         (
@@ -102,6 +103,10 @@ fn frames(request: &Request<'_>, source: &Source<'_>, running: bool, fields: Fie
         (
             fields == Fields::Leaving && !(running && interval.count > 0),
             "allFields \"when_ticks_exit_window\" needs running, and a bucketInterval above 0",
+        ),
+        (
+            request.period.end == ALL_TIME.end && (!running || has_exits),
+            "endTS must be before April 2262, where timestamps end, since a row may be stamped with it",
         ),
     ];
     if let Some((_, why)) = clashes.iter().find(|(clashes, _)| *clashes) {

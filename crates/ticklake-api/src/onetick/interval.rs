@@ -38,7 +38,7 @@ impl Interval {
         let unit = arguments.read("bucketUnits", |unit| choice(unit, units))?.unwrap_or(default);
         let count = arguments.read("bucketInterval", |value| match unit {
             Unit::Seconds => {
-                let nanoseconds = seconds(value).ok().filter(|count| *count == 0 || *count >= MILLISECOND);
+                let nanoseconds = seconds(value).ok().filter(|count| *count >= MILLISECOND || integer(value) == Ok(0));
                 nanoseconds.ok_or_else(|| expected("0, or a number of seconds from 0.001 up", value))
             }
             Unit::Flexible => integer(value)
@@ -70,6 +70,7 @@ pub(super) fn seconds(value: &Json) -> Result<i64> {
     let seconds =
         value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()).filter(|seconds: &f64| *seconds >= 0.0);
     let seconds = seconds.ok_or_else(|| expected("a number of seconds from 0 up", value))?;
-    // Multiplying the whole would make 1.001 s into 1000999999 ns.
-    Ok((seconds as i64).saturating_mul(SECOND).saturating_add((seconds.fract() * 1e9).round() as i64))
+    // The fraction is read from the digits as written: arithmetic on the float would make 1.001 s into 1000999999 ns.
+    let fraction = seconds.to_string().split_once('.').and_then(|(_, digits)| format!("0.{digits}e9").parse().ok());
+    Ok((seconds as i64).saturating_mul(SECOND).saturating_add(fraction.map_or(0.0, f64::round) as i64))
 }

@@ -3,6 +3,8 @@
 //! A stretch of rows is its weighted total, its total weight, and the factor by which it ages whatever came before. Those
 //! merge, so these means slide like any other; only the first and last rows of a window are weighed specially.
 
+use std::ops::Range;
+
 use ticklake_core::time::SECOND;
 
 use super::fold::slide;
@@ -31,7 +33,8 @@ impl Stretch {
 /// Each window without its first row and, if `trimmed` is 1, without its last.
 fn inner(windows: Ranges, trimmed: usize, of_row: impl Fn(usize) -> Stretch) -> Vec<Stretch> {
     let inner = windows.iter().map(|rows| {
-        (rows.start + 1).min(rows.end)..(rows.start + 1).max(rows.end - trimmed.min(rows.end)).min(rows.end)
+        let start = (rows.start + 1).min(rows.end);
+        start..start + rows.len().saturating_sub(1 + trimmed)
     });
     slide(inner.collect::<Windows>().ranges(), of_row, Stretch::EMPTY, Stretch::then)
 }
@@ -40,7 +43,7 @@ fn inner(windows: Ranges, trimmed: usize, of_row: impl Fn(usize) -> Stretch) -> 
 pub(super) fn by_ticks(values: &[f64], windows: Ranges, keeps: f64, is_seeded: bool) -> Vec<f64> {
     let weight = if is_seeded { 1.0 - keeps } else { 1.0 };
     let rest = inner(windows, 0, |row| Stretch::of(values[row], weight, keeps));
-    let mean = |(rows, rest): (std::ops::Range<usize>, Stretch)| {
+    let mean = |(rows, rest): (Range<usize>, Stretch)| {
         let all = values[rows].first().map(|first| Stretch::of(*first, 1.0, keeps).then(rest));
         all.map_or(f64::NAN, |all| all.total / all.weight)
     };
@@ -63,7 +66,7 @@ pub(super) fn by_time(
         Stretch::of(values[row], -(-decay * seconds).exp_m1(), (-decay * seconds).exp())
     };
     let middles = inner(windows, 1, |row| standing(row, times[row], times[row + 1]));
-    let mean = |((rows, middle), (start, end)): ((std::ops::Range<usize>, Stretch), (i64, i64))| {
+    let mean = |((rows, middle), (start, end)): ((Range<usize>, Stretch), (i64, i64))| {
         let (first, Some(last)) = (rows.start, rows.last()) else { return f64::NAN };
         let before_last =
             if first < last { standing(first, times[first].max(start), times[first + 1]).then(middle) } else { middle };

@@ -115,9 +115,12 @@ pub(super) fn extreme_rows<T: Copy + PartialOrd>(
     latest: bool,
 ) -> Vec<u32> {
     let better = |held: u32, later: u32| match (values.get(held as usize), values.get(later as usize)) {
-        (Some(old), Some(new)) if !(if old == new { latest } else { (new > old) == highest }) => held,
+        (Some(old), Some(new)) => {
+            let is_beaten = if old == new { latest } else { (new > old) == highest };
+            if is_beaten { later } else { held }
+        }
         (_, None) => held,
-        _ => later,
+        (None, _) => later,
     };
     slide(ranges, |row| row as u32, NO_ROW, better)
 }

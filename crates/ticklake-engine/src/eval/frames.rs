@@ -4,7 +4,7 @@ use ticklake_core::expr::{Aggregate, Comparison};
 use ticklake_core::{Column, Context, Error, Result};
 
 use super::{cast, compare};
-use crate::ranges::{Ranges, Windows};
+use crate::ranges::{Ranges, Windows, places_among};
 use crate::{MORSEL_ROWS, aggregate, lanes};
 
 /// Frames over a batch's rows. `starts`, `ends` and `floors` may be empty unless an aggregate needs frames.
@@ -60,15 +60,14 @@ pub(super) fn sampled(
         (Aggregate::First | Aggregate::Last, _) => ((0..arguments[0].len() as u32).collect(), arguments),
         _ => (differs(&arguments[0], &Column::nulls(arguments[0].ty(), 1)), arguments),
     };
-    let places = crate::ranges::places_among(&kept, arguments[0].len());
+    let places = places_among(&kept, arguments[0].len());
     let arguments: Vec<Column> = arguments.iter().map(|argument| argument.take(&kept)).collect();
     let mut windows = windows.moved(&places);
 
     let Some(frames) = frames else {
-        let is_fit = !state && !matches!(aggregate, Aggregate::TimeWeighted { .. });
-        is_fit
-            .then_some(())
-            .ok_or_else(|| Error::invalid("an aggregate that uses state or a window's edges cannot stand here"))?;
+        if state || matches!(aggregate, Aggregate::TimeWeighted { .. }) {
+            return Err(Error::invalid("an aggregate that uses state or a window's edges cannot stand here"));
+        }
         return aggregate::over(aggregate, &arguments, windows.ranges());
     };
     let times: Vec<i64> = kept.iter().map(|&row| frames.times[row as usize]).collect();
@@ -81,4 +80,24 @@ pub(super) fn sampled(
         return Ok(aggregate::over_time(&arguments[0], &times, windows.ranges(), edges, decay));
     }
     over(aggregate, &arguments, windows.ranges(), frames.context)
+}
+
+#[cfg(test)]
+mod tests {
+    use ticklake_core::{Limits, Type};
+
+    use super::*;
+
+    #[test]
+    fn the_windows_of_a_long_series_are_shared_among_threads() {
+        let mut random = fastrand::Rng::with_seed(3);
+        let values: Vec<i64> = (0..5 * MORSEL_ROWS).map(|_| random.i64(0..1000)).collect();
+        let windows: Windows = (0..values.len()).map(|row| row.saturating_sub(random.usize(0..4))..row).collect();
+        let context = Context::new(Limits { threads: 4, memory: 1 << 30 });
+        let sums =
+            over(Aggregate::Sum, &[Column::ints(Type::Long, values.clone())], windows.ranges(), &context).unwrap();
+        assert!(
+            windows.ranges().iter().map(|rows| values[rows].iter().sum::<i64>()).eq(sums.as_ints().iter().copied())
+        );
+    }
 }

@@ -11,6 +11,7 @@ use ticklake_core::{Batch, Column, Dictionary, Expr, Field, Need, Result, Schema
 
 use super::Ticks;
 use super::conditions::{Allowed, allowed, can_fail, cost_of_dropping};
+use super::reach::Tails;
 use crate::eval;
 use crate::operators::{Condition, Step};
 use crate::planner::Wanted;
@@ -35,6 +36,7 @@ pub(crate) struct Scan {
     pub(super) steps: Vec<Step>,
     /// One dictionary for each symbol column that is read, so that codes mean the same in every batch.
     pub(super) symbols: Vec<(Field, Arc<Dictionary>)>,
+    pub(super) tails: Tails,
 }
 
 /// Segments that overlap in time, in order of arrival. Usually there is one.
@@ -122,6 +124,7 @@ impl Ticks {
         let mut scan = Scan {
             ids,
             is_read: None,
+            tails: Tails::default(),
             time: Field::new(self.time, Type::Timestamp),
             id: Field::new(self.id, Type::Symbol),
             periods: self.periods,

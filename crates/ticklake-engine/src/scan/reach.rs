@@ -3,16 +3,26 @@
 //! A large id is cut in time, and each of its regions reads the ticks behind it again. Regions are made long beside that
 //! reach, so the cost for each tick does not grow with the window.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
 use ticklake_core::time::{ALL_TIME, DAY, day_of};
-use ticklake_core::{Batch, Result};
+use ticklake_core::{Batch, Result, Schema};
 
 use super::{Region, Runs, Scan};
 use crate::MORSEL_ROWS;
 
 /// With this many ticks on a date, an id's columns are better handed over as they lie than copied to join other dates.
 const UNCOPIED_ROWS: usize = 12_000;
+
+/// A longer tail is not kept, so that those of a scan stay small beside its ticks.
+const MOST_TAIL_ROWS: usize = 1024;
+
+/// For an id and a time, the last ticks before it that pass the filters. If those pass few, each region would otherwise
+/// search all the ticks before it. A scan is read with one [`Reach`] throughout.
+#[derive(Default)]
+pub(super) struct Tails(Mutex<BTreeMap<(u32, i64), Batch>>);
 
 /// How far before a region its windows can look: so many nanoseconds, and then so many ticks.
 #[derive(Debug, Clone, Copy, Default)]
@@ -62,10 +72,8 @@ impl Scan {
                     (span.start, ticks) = (slice.during.start, 0);
                 }
                 (span.end, ticks) = (slice.during.end, ticks + slice.weight);
-                regions
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|last| last.weight = (ticks as f64 / own as f64 * whole.weight as f64) as usize);
+                let last = regions.len() - 1;
+                regions[last].weight = (ticks as f64 / own as f64 * whole.weight as f64) as usize;
             }
         }
         Ok(if regions.is_empty() { vec![whole.clone()] } else { regions })
@@ -74,22 +82,53 @@ impl Scan {
     /// Reads `during` of a region's ids, and what lies within `reach` before it. Unless the region is whole, it has one id.
     pub(crate) fn read_behind(&self, region: &Region, during: Range<i64>, reach: Reach) -> Result<(Batch, Runs)> {
         let start = during.start.saturating_sub(reach.time).max(ALL_TIME.start);
-        // Filters may drop some of the ticks that were stepped over.
-        let mut stored = reach.ticks;
-        loop {
-            let from = if stored == 0 || start == ALL_TIME.start {
-                start
-            } else {
-                self.step_back(&region.ids, start, stored)?
-            };
-            let (batch, runs) = self.read(&Region { during: from..during.end, ..region.clone() })?;
-            if from == ALL_TIME.start
-                || batch.column(&self.time.name)?.as_ints().partition_point(|&time| time < start) >= reach.ticks
-            {
-                return Ok((batch, runs));
-            }
-            stored = stored.saturating_mul(8);
+        let from = if reach.ticks == 0 { start } else { self.step_back(&region.ids, start, reach.ticks)? };
+        let (batch, runs) = self.read(&Region { during: from..during.end, ..region.clone() })?;
+        if from == ALL_TIME.start || self.times(&batch)?.partition_point(|&time| time < start) >= reach.ticks {
+            return Ok((batch, runs));
         }
+        // Filters dropped some of the ticks that were stepped over.
+        let schema = batch.schema().clone();
+        let batch = Batch::concat(&schema, &[self.tail(&region.ids, from, reach.ticks, &schema)?, batch]);
+        let runs = match batch.rows() {
+            0 => runs,
+            rows => Runs { ids: vec![region.ids.start], bounds: vec![0, rows as u32] },
+        };
+        Ok((batch, runs))
+    }
+
+    /// The last so many of one id's ticks before `time` that pass the filters, and any others of their times.
+    fn tail(&self, id: &Range<u32>, time: i64, ticks: usize, schema: &Schema) -> Result<Batch> {
+        let tails = || self.tails.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = tails()
+            .range((id.start, ALL_TIME.start)..=(id.start, time))
+            .next_back()
+            .map(|(key, tail)| (key.1, tail.clone()));
+        let (floor, earlier) = known.unwrap_or_else(|| (ALL_TIME.start, Batch::empty(schema)));
+        let (mut found, mut count, mut end, mut stride) = (Vec::new(), 0, time, ticks);
+        while count < ticks && end > floor {
+            stride = stride.saturating_mul(8).min(MORSEL_ROWS);
+            let from = self.step_back(id, end, stride)?.max(floor);
+            let (batch, _) = self.read(&Region { ids: id.clone(), during: from..end, weight: stride })?;
+            (count, end) = (count + batch.rows(), from);
+            found.push(batch);
+        }
+        found.extend((count < ticks).then_some(earlier));
+        found.reverse();
+
+        // Cut to size, a tail is the same whichever others were known, and so are the bits of what is computed from it.
+        let found = Batch::concat(schema, &found);
+        let times = self.times(&found)?;
+        let first = times.len().checked_sub(ticks).map_or(0, |row| times.partition_point(|&time| time < times[row]));
+        let tail = found.take(&(first as u32..times.len() as u32).collect::<Vec<_>>());
+        if tail.rows() <= MOST_TAIL_ROWS {
+            tails().insert((id.start, time), tail.clone());
+        }
+        Ok(tail)
+    }
+
+    fn times<'a>(&self, batch: &'a Batch) -> Result<&'a [i64]> {
+        Ok(batch.column(&self.time.name)?.as_ints())
     }
 
     /// A time from which one id has at least so many stored ticks before `time`, or the start of all time.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ticklake_core::expr::Typed;
 use ticklake_core::order::Grouping;
-use ticklake_core::{Batch, Column, Result, Type};
+use ticklake_core::{Batch, Column, Error, Result, Schema, Type};
 
 use crate::eval::{self, Scope};
 use crate::ranges::Ranges;
@@ -26,6 +26,10 @@ pub(super) struct Aligned {
 impl Aligned {
     pub(super) fn groups(&self) -> Ranges<'_> {
         Ranges::between(&self.bounds)
+    }
+
+    pub(super) fn rows_of(&self, group: usize) -> Range<usize> {
+        self.bounds[group] as usize..self.bounds[group + 1] as usize
     }
 
     pub(super) fn scope(&self) -> Scope<'_> {
@@ -74,17 +78,15 @@ pub(super) fn align(inputs: Vec<(Batch, &Runs, &[Typed])>, ids: &Range<u32>) -> 
 }
 
 /// Each input's key columns, converted to the types that hold them all.
-pub(super) fn shared_keys(names: &[String], inputs: &[&ticklake_core::Schema]) -> Result<Vec<Vec<Typed>>> {
+pub(super) fn shared_keys(names: &[String], inputs: &[&Schema]) -> Result<Vec<Vec<Typed>>> {
     let widest = |name: &String| {
         inputs.iter().try_fold(inputs[0].field(name)?.ty, |widest, input| {
             let ty = input.field(name)?.ty;
-            widest
-                .widen(ty)
-                .ok_or_else(|| ticklake_core::Error::invalid(format!("the key {name} is both a {widest} and a {ty}")))
+            widest.widen(ty).ok_or_else(|| Error::invalid(format!("the key {name} is both a {widest} and a {ty}")))
         })
     };
     let types = names.iter().map(widest).collect::<Result<Vec<_>>>()?;
-    let keys = |input: &&ticklake_core::Schema| {
+    let keys = |input: &&Schema| {
         names.iter().zip(&types).map(|(name, ty)| Ok(Typed::column(name, input.field(name)?.ty).cast(*ty))).collect()
     };
     inputs.iter().map(keys).collect()

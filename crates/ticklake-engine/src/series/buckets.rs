@@ -4,24 +4,39 @@ use std::ops::Range;
 
 use ticklake_core::expr::Typed;
 use ticklake_core::plan::{Cut, Grid, Series};
-use ticklake_core::time::ALL_TIME;
 use ticklake_core::{Batch, Column, Result};
 
 use super::align::Aligned;
 use super::layout::Layout;
 use crate::eval::Scope;
-use crate::group::check_made_rows;
 use crate::lanes;
 use crate::scan::Runs;
+
+/// The buckets of some consecutive rows.
+struct Buckets {
+    /// When the first one starts.
+    start: i64,
+    ends: Vec<End>,
+}
 
 /// Where a bucket ends.
 #[derive(Clone, Copy)]
 struct End {
-    /// How many of the ticks lie in it and the buckets before.
-    ticks: usize,
+    /// The row after its last.
+    row: u32,
     time: i64,
-    /// The place among the ticks of the one that closed it, if one did.
-    closed_by: Option<usize>,
+    /// The row that closed it, if one did.
+    closed_by: Option<u32>,
+}
+
+impl Buckets {
+    fn during(&self, bucket: usize) -> Range<i64> {
+        bucket.checked_sub(1).map_or(self.start, |before| self.ends[before].time)..self.ends[bucket].time
+    }
+
+    fn holding(&self, row: u32) -> usize {
+        self.ends.partition_point(|end| end.row <= row)
+    }
 }
 
 /// How buckets are cut and which of them give rows.
@@ -30,6 +45,8 @@ pub(super) struct Bucketing<'a> {
     pub(super) cut: &'a Cut,
     pub(super) condition: Option<&'a Typed>,
     pub(super) idle_groups: bool,
+    /// Refuses so many rows, if they are too many to build.
+    pub(super) check_rows: &'a dyn Fn(usize) -> Result<()>,
 }
 
 /// The edges of buckets of time, the first and the last being the series' own.
@@ -54,107 +71,119 @@ impl Edges<'_> {
 }
 
 impl Bucketing<'_> {
-    /// The buckets that begin in `during`. `stored` is the rows before they were aligned; `has_series` says which groups
-    /// exist even with no rows.
+    /// The buckets that begin in `during`. `stored` is the rows before they were aligned; `has_series` says whether an id
+    /// with no rows has buckets.
     pub(super) fn layout(
         &self,
-        stored: (&Batch, &Runs),
+        (stored, runs): (&Batch, &Runs),
         rows: &Aligned,
         during: &Range<i64>,
         has_series: bool,
     ) -> Result<Layout> {
-        let mut layout = Layout::default();
-        let is_grouped = rows.origins.is_some();
         let per_group = matches!(self.cut, Cut::Ticks { per_group: true, .. } | Cut::Condition { per_group: true, .. });
-        let scope = if per_group || !is_grouped { rows.scope() } else { Scope::new(stored.0, &stored.1.bounds) };
-        let times = scope.batch.column(&self.series.time)?.as_ints();
-        let closes = self.condition.map(|condition| scope.per_row(condition)).transpose()?;
-        let (first, edges) = self.edges(during);
-        let (mut ends, mut cut_run) = (Vec::new(), None);
+        match rows.origins.as_deref().filter(|_| !per_group) {
+            Some(origins) => self.split(&self.cutter(Scope::new(stored, &runs.bounds), during)?, runs, rows, origins),
+            None => Ok(self.of_each_group(&self.cutter(rows.scope(), during)?, rows, has_series)),
+        }
+    }
 
+    /// Buckets that are cut on each group's own ticks. With no keys, a group is an id.
+    fn of_each_group(&self, cutter: &Cutter, rows: &Aligned, has_series: bool) -> Layout {
+        let mut layout = Layout::default();
         for (group, own) in rows.groups().iter().enumerate().filter(|(_, own)| has_series || !own.is_empty()) {
-            // The ticks on which the buckets are cut: the group's own, or all of its id's.
-            let ticks = if per_group || !is_grouped {
-                own.clone()
-            } else {
-                let run = stored.1.ids.partition_point(|&id| id < rows.ids[group]);
-                stored.1.bounds[run] as usize..stored.1.bounds[run + 1] as usize
-            };
-            if cut_run.replace(ticks.clone()) != Some(ticks.clone()) {
-                ends =
-                    self.ends(&times[ticks.clone()], closes.as_ref().map(|closes| closes.slice(ticks.clone())), &edges);
+            let (buckets, mut row) = (cutter.cut(own.clone()), own.start);
+            for (bucket, end) in buckets.ends.iter().enumerate() {
+                let held = row..end.row as usize;
+                row = held.end;
+                if rows.origins.is_none() || !held.is_empty() || (self.idle_groups && row > own.start) {
+                    let tie = end.closed_by.map_or(i64::MAX, |tick| rows.origin(tick as usize) as i64);
+                    layout.push(group, held, buckets.during(bucket), tie);
+                }
             }
-            check_made_rows((layout.len() + ends.len()) as i128, "bucketInterval")?;
-            let place = |row: usize| if per_group { row } else { rows.origin(row) } - ticks.start;
-            let (mut row, mut bucket) = (own.start, 0);
-            while bucket < ends.len() {
-                if is_grouped && !per_group && (!self.idle_groups || row == own.start) {
-                    let Some(next) = (row < own.end).then(|| place(row)) else { break };
-                    bucket += ends[bucket..].partition_point(|end| end.ticks <= next);
+        }
+        layout
+    }
+
+    /// Buckets that are cut on all of an id's ticks as stored, and then split among its groups.
+    fn split(&self, cutter: &Cutter, runs: &Runs, rows: &Aligned, origins: &[u32]) -> Result<Layout> {
+        let (mut layout, mut groups) = (Layout::default(), 0..0);
+        for (id, ticks) in runs.ids.iter().zip(runs.ranges().iter()) {
+            groups = groups.end..rows.ids.partition_point(|other| other <= id);
+            let buckets = cutter.cut(ticks);
+            let first_bucket = |group: usize| buckets.holding(origins[rows.bounds[group] as usize]);
+            if self.idle_groups {
+                let made: usize = groups.clone().map(|group| buckets.ends.len() - first_bucket(group)).sum();
+                (self.check_rows)(layout.len() + made)?;
+            }
+            for group in groups.clone() {
+                let (mut rest, mut bucket) = (rows.rows_of(group), first_bucket(group));
+                while let Some(end) = buckets.ends.get(bucket) {
+                    let next = rest.clone().find(|&row| origins[row] >= end.row).unwrap_or(rest.end);
+                    layout.push(group, rest.start..next, buckets.during(bucket), bucket as i64);
+                    rest.start = next;
+                    bucket = match origins[rest.clone()].first() {
+                        _ if self.idle_groups => bucket + 1,
+                        Some(&row) => buckets.holding(row),
+                        None => break,
+                    };
                 }
-                let (end, start) = (ends[bucket], row);
-                row = if is_grouped {
-                    (row..own.end).find(|&row| place(row) >= end.ticks).unwrap_or(own.end)
-                } else {
-                    own.start + end.ticks
-                };
-                let tie = match end.closed_by.filter(|_| per_group) {
-                    Some(tick) => rows.origin(own.start + tick) as i64,
-                    None if per_group => i64::MAX,
-                    None => bucket as i64,
-                };
-                if !is_grouped || row > start || (self.idle_groups && row > own.start) {
-                    layout.push(
-                        group,
-                        start..row,
-                        bucket.checked_sub(1).map_or(first, |before| ends[before].time)..end.time,
-                        tie,
-                    );
-                }
-                bucket += 1;
             }
         }
         Ok(layout)
     }
 
-    /// When the first bucket that begins in `during` does, and when each of those that are cut by time ends.
-    fn edges(&self, during: &Range<i64>) -> (i64, Vec<i64>) {
-        let Cut::Time { grid, size } = self.cut else { return (self.series.start, vec![self.series.end]) };
-        let edges = Edges { series: self.series, grid, size: *size };
-        let (first, last) = (edges.first_from(during.start), edges.first_from(during.end));
-        (edges.time(first), (first + 1..=last).map(|edge| edges.time(edge)).collect())
-    }
-
-    fn ends(&self, times: &[i64], closes: Option<Column>, edges: &[i64]) -> Vec<End> {
-        let last = End { ticks: times.len(), time: self.series.end, closed_by: None };
-        let closed_by = |tick: usize, is_last: bool| End {
-            ticks: tick + usize::from(is_last),
-            time: times[tick],
-            closed_by: Some(tick),
+    fn cutter<'a>(&'a self, scope: Scope<'a>, during: &Range<i64>) -> Result<Cutter<'a>> {
+        let Series { start, end, time, .. } = self.series;
+        let edges = match self.cut {
+            Cut::Time { grid, size } => {
+                let edges = Edges { series: self.series, grid, size: *size };
+                (edges.first_from(during.start)..=edges.first_from(during.end)).map(|edge| edges.time(edge)).collect()
+            }
+            _ => vec![*start, *end],
         };
-        match (self.cut, closes) {
+        let closes = self.condition.map(|condition| scope.per_row(condition)).transpose()?;
+        Ok(Cutter { cut: self.cut, times: scope.batch.column(time)?.as_ints(), closes, edges, end: *end })
+    }
+}
+
+/// Cuts ranges of a batch's rows into buckets.
+struct Cutter<'a> {
+    cut: &'a Cut,
+    times: &'a [i64],
+    /// Whether the condition holds at each row, if there is one.
+    closes: Option<Column>,
+    /// The first bucket's start, and then the end of each that ends at a fixed time.
+    edges: Vec<i64>,
+    /// When the series ends.
+    end: i64,
+}
+
+impl Cutter<'_> {
+    fn cut(&self, rows: Range<usize>) -> Buckets {
+        let last = End { row: rows.end as u32, time: self.end, closed_by: None };
+        let closed_by = |row: usize, is_inside: bool| End {
+            row: row as u32 + u32::from(is_inside),
+            time: self.times[row],
+            closed_by: Some(row as u32),
+        };
+        let ends = match (self.cut, &self.closes) {
             (&Cut::Ticks { count, .. }, _) => {
                 let count = usize::try_from(count).unwrap_or(usize::MAX);
-                let full = (0..times.len()).skip(count - 1).step_by(count).map(|tick| closed_by(tick, true));
-                full.chain((!times.len().is_multiple_of(count)).then_some(last)).collect()
+                let leftover = (!rows.len().is_multiple_of(count)).then_some(last);
+                rows.skip(count - 1).step_by(count).map(|row| closed_by(row, true)).chain(leftover).collect()
             }
-            (Cut::Condition { is_last, .. }, Some(closes)) => lanes::true_rows(closes.as_ints())
-                .iter()
-                .map(|&tick| closed_by(tick as usize, *is_last))
-                .chain([last])
-                .collect(),
+            (Cut::Condition { is_last, .. }, Some(closes)) => {
+                let closing = lanes::true_rows(&closes.as_ints()[rows.clone()]);
+                closing.iter().map(|&tick| closed_by(rows.start + tick as usize, *is_last)).chain([last]).collect()
+            }
             _ => {
+                let mut found = Vec::new();
+                lanes::positions(&self.edges[1..], 0, self.times, rows, &mut found);
                 // The last bucket also takes the ticks that are stamped with its very end.
-                let limits: Vec<i64> =
-                    edges.iter().map(|&edge| if edge == self.series.end { ALL_TIME.end } else { edge }).collect();
-                let mut ticks = Vec::new();
-                lanes::positions(&limits, 0, times, 0..times.len(), &mut ticks);
-                edges
-                    .iter()
-                    .zip(ticks)
-                    .map(|(&time, ticks)| End { ticks: ticks as usize, time, closed_by: None })
-                    .collect()
+                let end = |(&time, row)| if time == self.end { last } else { End { row, time, closed_by: None } };
+                self.edges[1..].iter().zip(found).map(end).collect()
             }
-        }
+        };
+        Buckets { start: self.edges[0], ends }
     }
 }

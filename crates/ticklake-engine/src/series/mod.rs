@@ -15,9 +15,9 @@ mod window_join;
 use std::sync::Arc;
 
 pub(crate) use summary::summarise;
-use ticklake_core::expr::{Shape, Typed};
-use ticklake_core::plan::{Joined, Named, Series};
-use ticklake_core::{Batch, Column, Context, Dictionary, Error, Expr, Field, Result, Schema, Text, Type, simd};
+use ticklake_core::expr::{Function, Shape, Typed};
+use ticklake_core::plan::{Joined, Named, Plan, Series};
+use ticklake_core::{Batch, Column, Context, Dictionary, Error, Expr, Field, NO_ROW, Result, Schema, Text, Type, simd};
 pub(crate) use time_join::join_by_time;
 pub(crate) use window_join::join_windows;
 
@@ -43,7 +43,7 @@ impl Input {
     /// The operator's own input.
     fn first<'a>(
         planner: &Planner,
-        plan: &ticklake_core::plan::Plan,
+        plan: &Plan,
         series: &Series,
         columns: impl IntoIterator<Item = &'a str>,
     ) -> Result<Self> {
@@ -75,12 +75,11 @@ fn stream_of<T: Send + Sync + 'static>(
     open: impl FnOnce() -> Result<(T, Vec<Region>)> + Send + 'static,
     work: fn(&T, &Region) -> Result<Batch>,
 ) -> Stream {
-    let limits = context.clone();
-    let width = 8 * (schema.len() + 4);
+    let (limits, columns) = (context.clone(), schema.clone());
     let tasks = std::iter::once_with(move || {
         let (operator, regions) = open()?;
         let largest = regions.iter().map(|region| region.weight).max().unwrap_or(0);
-        limits.check_memory(largest.saturating_mul(width), "a series that must be read whole")?;
+        check_whole_series(largest, &columns, &limits)?;
         let operator = Arc::new(operator);
         let task = |region: Region| {
             let operator = operator.clone();
@@ -89,6 +88,11 @@ fn stream_of<T: Send + Sync + 'static>(
         Ok(regions.into_iter().map(task).collect())
     });
     Stream { schema, tasks: flatten(tasks), context: context.clone() }
+}
+
+/// Refuses a region of more rows than fit in memory, with the result's columns and their frames.
+fn check_whole_series(rows: usize, result: &Schema, context: &Context) -> Result<()> {
+    context.check_memory(rows.saturating_mul(8 * (result.len() + 4)), "a series that must be read whole")
 }
 
 /// A result's columns, beginning with the time and the id.
@@ -142,7 +146,6 @@ fn needs_frames(outputs: &[Named]) -> bool {
 
 /// Whether some output looks further back than its window: to the state before it, or to a tick's `prev`.
 fn looks_behind(outputs: &[Named], slides: bool) -> bool {
-    use ticklake_core::expr::Function;
     let looks = |expr: &Expr| match expr {
         Expr::Call(Function::Sampled { state, .. }, _) => *state,
         expr => slides && matches!(expr, Expr::Call(Function::Uniform(_), _)),
@@ -154,7 +157,7 @@ fn id_column(codes: Vec<u32>, ids: &Arc<Dictionary>) -> Column {
     Column::text(Type::Symbol, Text::new(codes, ids.clone()))
 }
 
-/// Rows of a column or, for [`ticklake_core::NO_ROW`], nulls. Consecutive rows are not copied.
+/// Rows of a column or, for [`NO_ROW`], nulls. Consecutive rows are not copied.
 #[derive(Clone, Copy)]
 struct Picker<'a> {
     rows: &'a [u32],
@@ -163,9 +166,10 @@ struct Picker<'a> {
 
 impl<'a> Picker<'a> {
     fn new(rows: &'a [u32]) -> Self {
-        let ends_fit = rows.first().zip(rows.last()).is_some_and(|(&first, &last)| {
-            last != ticklake_core::NO_ROW && last.checked_sub(first) == Some(rows.len() as u32 - 1)
-        });
+        let ends_fit = rows
+            .first()
+            .zip(rows.last())
+            .is_some_and(|(&first, &last)| last != NO_ROW && last.checked_sub(first) == Some(rows.len() as u32 - 1));
         let ascends = || {
             simd::reduce(&simd::zip(&rows[1..], &rows[..rows.len() - 1], |next, row| next > row), true, |all, each| {
                 all & each

@@ -2,12 +2,15 @@
 //!
 //! A length of time and a number of ticks are the same thing on different *clocks*: the ticks' times, or their numbers.
 
+use std::ops::Range;
+
 use ticklake_core::plan::{Length, Series, SlidingRows};
 use ticklake_core::{Batch, Result, simd};
 
 use super::align::Aligned;
 use super::layout::Layout;
 use crate::lanes;
+use crate::ranges::Windows;
 use crate::scan::Runs;
 
 pub(super) struct Sliding<'a> {
@@ -24,67 +27,62 @@ struct Counted<'a> {
     numbers: Vec<i64>,
     times: &'a [i64],
     /// For each group, the numbers that its series or the group itself has.
-    extents: Vec<std::ops::Range<i64>>,
+    extents: Vec<Range<i64>>,
+}
+
+impl Counted<'_> {
+    /// For each row, given its group, the time of the tick that is counted so far after it, if there is one.
+    fn times_at(&self, groups: &[u32], distance: i64, otherwise: i64) -> Vec<i64> {
+        let time = |(number, &group): (&i64, &u32)| match number.saturating_add(distance) {
+            number if self.extents[group as usize].contains(&number) => self.times[number as usize],
+            _ => otherwise,
+        };
+        self.numbers.iter().zip(groups).map(time).collect()
+    }
 }
 
 impl Sliding<'_> {
     /// `stored` is the rows before they were aligned.
     pub(super) fn layout(&self, stored: (&Batch, &Runs), rows: &Aligned) -> Result<Layout> {
         let times = rows.batch.column(&self.series.time)?.as_ints();
-        let (counted, width) = match *self.length {
-            Length::Ticks { count, per_group } => (Some(self.counted(stored, rows, per_group)?), count),
-            Length::Time(width) => (None, width),
-            Length::All | Length::Months { .. } => (None, i64::MAX),
-        };
-        let clock = counted.as_ref().map_or(&times[..], |counted| &counted.numbers);
-        let is_forward = self.rows == SlidingRows::Departures;
-        let mut far_ends = Vec::with_capacity(times.len());
-        for group in rows.groups().iter() {
-            match self.length {
-                Length::All => far_ends.resize(group.end, group.start as u32),
-                _ => lanes::positions(
-                    &clock[group.clone()],
-                    if is_forward { width } else { 1 - width },
-                    clock,
-                    group,
-                    &mut far_ends,
-                ),
-            }
-        }
-
+        let (start, is_forward) = (self.series.start, self.rows == SlidingRows::Departures);
         let own: Vec<u32> = (0..times.len() as u32).collect();
-        let mut layout = Layout { groups: rows.groups().labels(), ends: times.to_vec(), ..Layout::default() };
-        (layout.windows.starts, layout.windows.ends) =
-            if is_forward { (own.clone(), far_ends) } else { (far_ends, simd::map(&own, |row| row + 1)) };
-        layout.ties = rows.origins.iter().flatten().map(|&origin| origin.into()).collect();
-        layout.own = own;
-        // The time of the tick that is counted so far from each row's, if there is one.
-        let counted_at = |counted: &Counted, distance: i64, otherwise: i64| -> Vec<i64> {
-            let time = |(number, &group): (&i64, &u32)| {
-                let number = Some(number.saturating_add(distance))
-                    .filter(|number| counted.extents[group as usize].contains(number));
-                number.map_or(otherwise, |number| counted.times[number as usize])
-            };
-            counted.numbers.iter().zip(&layout.groups).map(time).collect()
-        };
-        match (&counted, is_forward) {
-            (Some(counted), true) => {
-                (layout.starts, layout.ends) =
-                    (counted_at(counted, -1, self.series.start), counted_at(counted, width - 1, i64::MAX))
+        let ties = rows.origins.iter().flatten().map(|&origin| origin.into()).collect();
+        let mut layout = Layout { groups: rows.groups().labels(), ties, own, ..Layout::default() };
+        let Layout { windows, groups, starts, ends, own, .. } = &mut layout;
+        match *self.length {
+            Length::Ticks { count, per_group } => {
+                let counted = self.counted(stored, rows, per_group)?;
+                *windows = on_clock(&counted.numbers, count, is_forward, rows, own);
+                if self.with_starts {
+                    *starts = counted.times_at(groups, if is_forward { -1 } else { -count }, start);
+                }
+                // A window that is never complete ends after every series.
+                *ends = if is_forward { counted.times_at(groups, count - 1, i64::MAX) } else { times.to_vec() };
             }
-            (None, true) => {
-                (layout.starts, layout.ends) =
-                    (times.to_vec(), simd::map(times, move |time| time.saturating_add(width)))
+            Length::Time(width) => {
+                *windows = on_clock(times, width, is_forward, rows, own);
+                if self.rows == SlidingRows::ArrivalsAndExits {
+                    return Ok(with_exits(&windows.starts, rows, times, width));
+                }
+                let moved = |by: i64| simd::map(times, move |time| time.saturating_add(by));
+                if self.with_starts {
+                    *starts = moved(if is_forward { 0 } else { -width });
+                }
+                *ends = if is_forward { moved(width) } else { times.to_vec() };
             }
-            _ if !self.with_starts => {}
-            (Some(counted), false) => layout.starts = counted_at(counted, -width, self.series.start),
-            (None, false) if *self.length == Length::All => layout.starts = vec![self.series.start; times.len()],
-            (None, false) => layout.starts = simd::map(times, move |time| time.saturating_sub(width)),
+            Length::All | Length::Months { .. } => {
+                *windows = Windows {
+                    starts: rows.groups().repeat(|group| rows.bounds[group]),
+                    ends: simd::map(own, |row| row + 1),
+                };
+                if self.with_starts {
+                    *starts = vec![start; times.len()];
+                }
+                *ends = times.to_vec();
+            }
         }
-        Ok(match (self.rows, self.length) {
-            (SlidingRows::ArrivalsAndExits, Length::Time(width)) => with_exits(&layout, rows, times, *width),
-            _ => layout,
-        })
+        Ok(layout)
     }
 
     fn counted<'a>(
@@ -113,8 +111,21 @@ impl Sliding<'_> {
     }
 }
 
-/// Adds a window at each instant when ticks leave, unless one arrives then. Exits come before the arrivals of their stamp.
-fn with_exits(arrivals: &Layout, rows: &Aligned, times: &[i64], width: i64) -> Layout {
+/// For each of the rows `own`, the window of a width on a clock that begins with it or, if not forward, ends with it.
+fn on_clock(clock: &[i64], width: i64, is_forward: bool, rows: &Aligned, own: &[u32]) -> Windows {
+    let (mut far_ends, shift) = (Vec::with_capacity(own.len()), if is_forward { width } else { 1 - width });
+    for group in rows.groups().iter() {
+        lanes::positions(&clock[group.clone()], shift, clock, group, &mut far_ends);
+    }
+    if is_forward {
+        return Windows { starts: own.to_vec(), ends: far_ends };
+    }
+    Windows { starts: far_ends, ends: simd::map(own, |row| row + 1) }
+}
+
+/// The window that ends with each row and begins at its item of `firsts`, and one at each instant when ticks leave and none
+/// arrives. Exits come before the arrivals of their stamp.
+fn with_exits(firsts: &[u32], rows: &Aligned, times: &[i64], width: i64) -> Layout {
     let mut layout = Layout::default();
     for (group, own) in rows.groups().iter().enumerate() {
         let mut leaving = own.start;
@@ -128,7 +139,7 @@ fn with_exits(arrivals: &Layout, rows: &Aligned, times: &[i64], width: i64) -> L
                 }
             }
             if arriving < own.end {
-                let window = arrivals.windows.starts[arriving] as usize..arriving + 1;
+                let window = firsts[arriving] as usize..arriving + 1;
                 layout.push(group, window, arrival.saturating_sub(width)..arrival, rows.origin(arriving) as i64);
             }
         }

@@ -4,19 +4,23 @@ use std::sync::OnceLock;
 
 use ticklake_core::expr::Typed;
 use ticklake_core::order::sort_rows;
-use ticklake_core::plan::{Cut, Frames, Grid, Length, Period, Plan, SlidingRows, Summary};
+use ticklake_core::plan::{Chosen, Cut, Frames, Grid, Length, Named, Period, Plan, SlidingRows, Summary};
 use ticklake_core::time::ALL_TIME;
 use ticklake_core::{Batch, Column, Context, Error, Field, Result, Schema, Type, simd};
 
-use super::align::align;
+use super::align::{Aligned, align};
 use super::buckets::{Bucketing, Edges};
-use super::choice::{Chooser, exprs_of};
+use super::choice::{Chooser, Picks, exprs_of};
+use super::layout::Layout;
 use super::sliding::Sliding;
-use super::{Columns, Input, Picker, columns_in, id_column, looks_behind, needs_frames, open_together, stream_of};
+use super::{
+    Columns, Input, Picker, check_whole_series, columns_in, id_column, looks_behind, needs_frames, open_together,
+    stream_of,
+};
 use crate::eval::Scope;
 use crate::group::check_made_rows;
 use crate::planner::{Planner, expect};
-use crate::scan::{Reach, Region, Scan, cut_series};
+use crate::scan::{Reach, Region, Runs, Scan, cut_series};
 use crate::{MORSEL_ROWS, Stream};
 
 /// A summary, checked against its input.
@@ -80,7 +84,7 @@ pub(crate) fn summarise(planner: &Planner, input: &Plan, summary: &Summary) -> R
 }
 
 fn check_frames(summary: &Summary) -> Result<()> {
-    let is_own = summary.choice.as_ref().is_some_and(|choice| choice.ticks == ticklake_core::plan::Chosen::Own);
+    let is_own = summary.choice.as_ref().is_some_and(|choice| choice.ticks == Chosen::Own);
     let is_sound = match &summary.frames {
         Frames::Buckets { cut: Cut::Time { grid: Grid::Elapsed { unit: ..=0, .. }, .. }, .. }
         | Frames::Buckets { cut: Cut::Time { size: ..=0, .. } | Cut::Ticks { count: ..=0, .. }, .. }
@@ -104,7 +108,7 @@ impl Summariser {
         let Summary { frames, keys, choice, outputs, .. } = &self.summary;
         let slides = matches!(frames, Frames::Sliding { .. });
         let fields = choice.as_ref().map_or(&[][..], |choice| &choice.fields);
-        let is_local = |column: &ticklake_core::plan::Named| column.expr.is_row_wise();
+        let is_local = |column: &Named| column.expr.is_row_wise();
         if looks_behind(outputs, slides) || !keys.iter().all(is_local) || (slides && !fields.iter().all(is_local)) {
             return None;
         }
@@ -151,56 +155,82 @@ impl Summariser {
 
 impl Open {
     fn summarise(&self, region: &Region) -> Result<Batch> {
-        let Summariser { summary, schema, keys, condition, choice, outputs, context } = &self.summariser;
-        let series = &summary.series;
+        let Summariser { summary, keys, choice, outputs, context, .. } = &self.summariser;
         let (stored, runs) =
             self.scan.read_behind(region, region.during.clone(), self.summariser.reach().unwrap_or_default())?;
         let rows = align(vec![(stored.clone(), &runs, keys)], &region.ids)?.swap_remove(0);
-        let (mut layout, bounds, stamped_at_start) = match &summary.frames {
-            Frames::Buckets { cut, stamped_at_start, idle_groups } => {
-                let has_series = series.ids.is_some() || (stored.rows() == 0 && self.has_ticks_elsewhere(region)?);
-                let bucketing = Bucketing { series, cut, condition: condition.as_ref(), idle_groups: *idle_groups };
-                let layout = bucketing.layout((&stored, &runs), &rows, &region.during, has_series)?;
-                let bounds = [&[0], &layout.windows.ends[..]].concat();
-                (layout, bounds, *stamped_at_start)
-            }
-            Frames::Sliding { length, rows: kind } => {
-                let sliding = Sliding { series, length, rows: *kind, with_starts: needs_frames(&summary.outputs) };
-                let mut layout = sliding.layout((&stored, &runs), &rows)?;
-                layout.keep_ending_in(&(region.during.start..region.during.end.min(series.end.saturating_add(1))));
-                (layout, rows.bounds.clone(), false)
-            }
+        let mut layout = self.layout((&stored, &runs), &rows, region)?;
+        // A function of neighbouring rows sees a bucket, but all of a group through which windows slide.
+        let bounds = match summary.frames {
+            Frames::Buckets { .. } => [&[0], &layout.windows.ends[..]].concat(),
+            Frames::Sliding { .. } => rows.bounds.clone(),
         };
         let scope = Scope::new(&rows.batch, &bounds);
-        let values = layout.evaluate(outputs, scope, &rows, rows.batch.column(&series.time)?.as_ints(), context)?;
-        let picks =
-            choice.as_ref().map(|(chooser, _)| chooser.choose(&mut layout, scope)).transpose()?.unwrap_or_default();
+        let values =
+            layout.evaluate(outputs, scope, &rows, rows.batch.column(&summary.series.time)?.as_ints(), context)?;
+        let (mut picks, mut fields) = (Picks::default(), Vec::new());
+        if let Some((chooser, exprs)) = choice {
+            picks = chooser.choose(&mut layout, scope)?;
+            let picker = Picker::new(&picks.rows);
+            fields = exprs.iter().map(|field| Ok(picker.pick(&scope.per_row(field)?))).collect::<Result<_>>()?;
+            fields.extend(chooser.numbered_as().map(|_| Column::ints(Type::Long, picks.numbers)));
+        }
+        Ok(self.assemble(layout, &rows, picks.frames.as_deref(), fields, values))
+    }
 
-        let of_group = |values: &[u32]| layout.groups.iter().map(|&group| values[group as usize]).collect::<Vec<_>>();
-        let ids = if let [only] = rows.ids[..] { vec![only; layout.len()] } else { of_group(&rows.ids) };
-        let order = (!keys.is_empty()).then(|| (simd::map(&ids, i64::from), std::mem::take(&mut layout.ties)));
+    /// The frames that are a region's to give.
+    fn layout(&self, stored: (&Batch, &Runs), rows: &Aligned, region: &Region) -> Result<Layout> {
+        let Summariser { summary: Summary { series, frames, outputs, .. }, condition, schema, context, .. } =
+            &self.summariser;
+        match frames {
+            Frames::Buckets { cut, idle_groups, .. } => {
+                let has_series = series.ids.is_some() || (stored.0.rows() == 0 && self.has_ticks_elsewhere(region)?);
+                let check_rows = &|rows: usize| {
+                    check_made_rows(rows as i128, "bucketInterval")?;
+                    check_whole_series(rows, schema, context)
+                };
+                let bucketing =
+                    Bucketing { series, cut, condition: condition.as_ref(), idle_groups: *idle_groups, check_rows };
+                bucketing.layout(stored, rows, &region.during, has_series)
+            }
+            Frames::Sliding { length, rows: kind } => {
+                let sliding = Sliding { series, length, rows: *kind, with_starts: needs_frames(outputs) };
+                let mut layout = sliding.layout(stored, rows)?;
+                layout.keep_ending_in(&(region.during.start..region.during.end.min(series.end.saturating_add(1))));
+                Ok(layout)
+            }
+        }
+    }
+
+    /// The result's rows, in order. There are `values` for each frame, and `fields` for each row. A row is of its item of
+    /// `frames`, unless each frame has exactly one.
+    fn assemble(
+        &self,
+        layout: Layout,
+        rows: &Aligned,
+        frames: Option<&[u32]>,
+        fields: Vec<Column>,
+        values: Vec<Column>,
+    ) -> Batch {
+        let Summariser { summary, schema, keys, .. } = &self.summariser;
+        let Layout { groups, starts, ends, ties, .. } = layout;
+        let of_group = |values: &[u32]| groups.iter().map(|&group| values[group as usize]).collect::<Vec<_>>();
+        let per_row = |column: Column| frames.map_or_else(|| column.clone(), |frames| column.take(frames));
+
+        let at_start = matches!(summary.frames, Frames::Buckets { stamped_at_start: true, .. });
+        let stamps = Column::ints(Type::Timestamp, if at_start { starts } else { ends }).null_free(true);
+        let ids = if let [only] = rows.ids[..] { vec![only; groups.len()] } else { of_group(&rows.ids) };
+        // Frames come by group, which with keys is not the order of their stamps.
+        let order = (!keys.is_empty())
+            .then(|| [simd::map(&ids, i64::from), ties].map(|values| per_row(Column::ints(Type::Long, values))));
         let examples = if keys.is_empty() { Vec::new() } else { of_group(&rows.bounds) };
-        let stamps =
-            Column::ints(Type::Timestamp, if stamped_at_start { layout.starts } else { layout.ends }).null_free(true);
-        let per_pick =
-            |column: Column| picks.frames.as_ref().map_or_else(|| column.clone(), |frames| column.take(frames));
-
         let leading =
             [stamps, id_column(ids, &self.scan.ids)].into_iter().chain(rows.keys.iter().map(|key| key.take(&examples)));
-        let mut columns: Vec<Column> = leading.map(per_pick).collect();
-        if let Some((chooser, fields)) = choice {
-            let picker = Picker::new(&picks.rows);
-            columns.extend(
-                fields.iter().map(|field| Ok(picker.pick(&scope.per_row(field)?))).collect::<Result<Vec<_>>>()?,
-            );
-            columns.extend(chooser.numbered_as().map(|_| Column::ints(Type::Long, picks.numbers.clone())));
-        }
-        columns.extend(values.into_iter().map(per_pick));
+        let columns: Vec<Column> = leading.map(per_row).chain(fields).chain(values.into_iter().map(per_row)).collect();
         let count = columns[0].len();
         let batch = Batch::new(schema.clone(), columns, count);
-        let Some(order) = order else { return Ok(batch) };
-        let [ids, ties] = [order.0, order.1].map(|values| per_pick(Column::ints(Type::Long, values)));
-        Ok(batch.take(&sort_rows(&[(&ids, false), (&batch.columns()[0], false), (&ties, false)], count)))
+        let Some([ids, ties]) = order else { return batch };
+        batch.take(&sort_rows(&[(&ids, false), (&batch.columns()[0], false), (&ties, false)], count))
     }
 
     /// Whether the region is part of one id's series, another part of which has ticks.

@@ -1,8 +1,11 @@
 //! Gives each leading tick the latest tick of every other input.
 
+use std::ops::Range;
+
 use ticklake_core::expr::{Node, Typed};
 use ticklake_core::order::{Grouping, sort_rows};
 use ticklake_core::plan::{Plan, Policy, TimeJoin};
+use ticklake_core::time::ALL_TIME;
 use ticklake_core::{Batch, Column, Error, Expr, NO_ROW, Result, Schema, Type, simd};
 
 use super::align::{Aligned, align, shared_keys};
@@ -28,6 +31,16 @@ struct Matches {
     groups: Vec<u32>,
     /// For each input, its row in each.
     rows: Vec<Vec<u32>>,
+}
+
+/// Consecutive rows of one input.
+struct Stretch<'a> {
+    side: usize,
+    rows: Range<usize>,
+    /// The times of all the input's rows.
+    times: &'a [i64],
+    /// What orders those rows among the other inputs'.
+    clock: &'a [i64],
 }
 
 pub(crate) fn join_by_time(planner: &Planner, input: &Plan, join: &TimeJoin) -> Result<Stream> {
@@ -128,9 +141,7 @@ impl Joiner {
         let first =
             |side: usize| Ok(read[side].0.column(&self.times[side])?.as_ints().first().copied().unwrap_or(i64::MAX));
         let firsts = (0..scans.len()).map(first).collect::<Result<Vec<_>>>()?;
-        for (side, scan) in
-            scans.iter().enumerate().filter(|_| region.during.start > ticklake_core::time::ALL_TIME.start)
-        {
+        for (side, scan) in scans.iter().enumerate().filter(|_| region.during.start > ALL_TIME.start) {
             if self.leaders.iter().any(|&leader| leader != side && firsts[leader] <= firsts[side].min(i64::MAX - 1)) {
                 read[side] = scan.read_behind(region, region.during.clone(), Reach { time: 0, ticks: 1 })?;
             }
@@ -141,39 +152,18 @@ impl Joiner {
     /// A match for each leading tick from `start` on: by leader, and within each as aligned.
     fn matches(&self, sides: &[Aligned], times: &[Column], clocks: &[Column], start: i64) -> Matches {
         let mut matches = Matches { leaders: Vec::new(), groups: Vec::new(), rows: vec![Vec::new(); sides.len()] };
-        let TimeJoin { policy, same_time, .. } = self.join;
-        let clocks = if policy == Policy::ArrivalOrder { clocks } else { times };
+        let clocks = if self.join.policy == Policy::ArrivalOrder { clocks } else { times };
+        let stretch =
+            |side: usize, rows| Stretch { side, rows, times: times[side].as_ints(), clock: clocks[side].as_ints() };
         for (place, &leader) in self.leaders.iter().enumerate() {
-            let leading_times = times[leader].as_ints();
             for (group, mut own) in sides[leader].groups().iter().enumerate() {
-                own.start += leading_times[own.clone()].partition_point(|&time| time < start);
+                own.start += times[leader].as_ints()[own.clone()].partition_point(|&time| time < start);
+                let leading = stretch(leader, own.clone());
                 for (side, rows) in matches.rows.iter_mut().enumerate() {
                     if side == leader {
                         rows.extend(own.start as u32..own.end as u32);
-                        continue;
-                    }
-                    let (floor, found) = (sides[side].bounds[group], rows.len());
-                    let (others, other_times) =
-                        (floor as usize..sides[side].bounds[group + 1] as usize, times[side].as_ints());
-                    let sees_ties = policy != Policy::ArrivalOrder || side < leader;
-                    lanes::positions(
-                        &clocks[leader].as_ints()[own.clone()],
-                        sees_ties.into(),
-                        clocks[side].as_ints(),
-                        others.clone(),
-                        rows,
-                    );
-                    rows[found..].iter_mut().for_each(|row| *row = if *row > floor { *row - 1 } else { NO_ROW });
-                    for (row, time) in rows[found..].iter_mut().zip(&leading_times[own.clone()]).filter(|_| same_time) {
-                        *row = if other_times.get(*row as usize) == Some(time) { *row } else { NO_ROW };
-                    }
-                    if policy == Policy::FirstOfLatest {
-                        let mut firsts = Vec::new();
-                        lanes::positions(&other_times[others.clone()], 0, other_times, others, &mut firsts);
-                        rows[found..]
-                            .iter_mut()
-                            .filter(|row| **row != NO_ROW)
-                            .for_each(|row| *row = firsts[(*row - floor) as usize]);
+                    } else {
+                        self.add_partners(&leading, &stretch(side, sides[side].rows_of(group)), rows);
                     }
                 }
                 matches.groups.resize(matches.rows[leader].len(), group as u32);
@@ -181,6 +171,32 @@ impl Joiner {
             matches.leaders.resize(if self.leaders.len() > 1 { matches.groups.len() } else { 0 }, place as u32);
         }
         matches
+    }
+
+    /// Adds each leading tick's partner among the others to `partners`, or [`NO_ROW`].
+    fn add_partners(&self, leading: &Stretch, others: &Stretch, partners: &mut Vec<u32>) {
+        let TimeJoin { policy, same_time, .. } = self.join;
+        let (floor, found) = (others.rows.start as u32, partners.len());
+        let sees_ties = policy != Policy::ArrivalOrder || others.side < leading.side;
+        lanes::positions(
+            &leading.clock[leading.rows.clone()],
+            sees_ties.into(),
+            others.clock,
+            others.rows.clone(),
+            partners,
+        );
+        let partners = &mut partners[found..];
+        partners.iter_mut().for_each(|row| *row = if *row > floor { *row - 1 } else { NO_ROW });
+        if same_time {
+            for (row, time) in partners.iter_mut().zip(&leading.times[leading.rows.clone()]) {
+                *row = if others.times.get(*row as usize) == Some(time) { *row } else { NO_ROW };
+            }
+        }
+        if policy == Policy::FirstOfLatest {
+            let mut firsts = Vec::new();
+            lanes::positions(&others.times[others.rows.clone()], 0, others.times, others.rows.clone(), &mut firsts);
+            partners.iter_mut().filter(|row| **row != NO_ROW).for_each(|row| *row = firsts[(*row - floor) as usize]);
+        }
     }
 
     /// Drops the matches that give no row, and puts the rest in the order in which the inputs merge.
