@@ -77,7 +77,7 @@ fn trades(rows: &[&Row]) -> impl Iterator<Item = (f64, f64)> {
     rows.iter().filter_map(|row| float(&row[PRICE]).zip(float(&row[VOLUME])))
 }
 
-fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
+pub(crate) fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
     let (count, total) = values.fold((0.0, 0.0), |(count, total), value| (count + 1.0, total + value));
     (count > 0.0).then(|| total / count)
 }
@@ -92,7 +92,7 @@ fn mean_time(times: &[i64]) -> Option<i64> {
 }
 
 /// The middle value, or the middle two.
-fn middle<T: Copy + PartialOrd>(mut values: Vec<T>) -> Vec<T> {
+pub(crate) fn middle<T: Copy + PartialOrd>(mut values: Vec<T>) -> Vec<T> {
     values.sort_by(|a, b| a.partial_cmp(b).unwrap());
     values.get(values.len().saturating_sub(1) / 2..=values.len() / 2).unwrap_or_default().to_vec()
 }

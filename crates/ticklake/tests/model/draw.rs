@@ -31,7 +31,7 @@ const COLUMNS: [(&str, Type); 6] = [
 const IDS: [&str; 8] = ["B", "B", "B", "B", "B", "A", "AB", "a"];
 const VENUES: [&str; 3] = ["X", "Y", "Z"];
 /// Midnights near which a zone's clocks change, a month ends or time turns negative.
-const PLACES: [(&str, &str); 6] = [
+pub(crate) const PLACES: [(&str, &str); 6] = [
     ("2024-03-10T00:00Z", "America/New_York"),
     ("2024-11-03T00:00Z", "America/New_York"),
     ("2024-04-26T00:00Z", "Africa/Cairo"),
@@ -47,17 +47,17 @@ const SCALES: [(i64, &[&str]); 4] = [
     (DAY / 3, &["day", "week", "month"]),
 ];
 
-fn pick<T: Clone>(rng: &mut Rng, choices: &[T]) -> T {
+pub(crate) fn pick<T: Clone>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())].clone()
 }
 
 /// Once in `times`, what `draw` gives.
-fn rarely<T>(rng: &mut Rng, times: u32, draw: impl FnOnce(&mut Rng) -> T) -> Option<T> {
+pub(crate) fn rarely<T>(rng: &mut Rng, times: u32, draw: impl FnOnce(&mut Rng) -> T) -> Option<T> {
     (rng.u32(..times) == 0).then(|| draw(rng))
 }
 
 /// Some of the choices, in any order.
-fn some<T: Clone>(rng: &mut Rng, choices: &[T], count: std::ops::RangeInclusive<usize>) -> Vec<T> {
+pub(crate) fn some<T: Clone>(rng: &mut Rng, choices: &[T], count: std::ops::RangeInclusive<usize>) -> Vec<T> {
     let mut choices = choices.to_vec();
     rng.shuffle(&mut choices);
     choices.truncate(rng.usize(count));

@@ -1,4 +1,4 @@
-//! Random requests on random tables, against a naive model of `getTicks` and `getStats`.
+//! Random requests on random tables, against a naive model of `getTicks` and `getStats`, and in `series` of the rest.
 //!
 //! The model follows the manual a row at a time, and shares no arithmetic with the engine. Prices are multiples of a
 //! quarter, so their sums are exact in any order.
@@ -6,6 +6,7 @@
 mod aggregates;
 mod draw;
 mod naive;
+mod series;
 #[path = "../support/mod.rs"]
 mod support;
 
