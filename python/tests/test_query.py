@@ -37,6 +37,14 @@ def test_a_result_is_a_table_with_nanoseconds_and_a_zone(db):
     ticks.validate(full=True)
 
 
+def test_windows_and_joins_have_methods(db):
+    total = {"agg": {"total": "sum size"}}
+    assert db.aggregate(**EVERYTHING, **total, running=True)["total"].to_pylist() == [0, 2, 1, 4]
+    assert db.join_with_aggregated_window(**EVERYTHING, **total)["total"].to_pylist() == [0, 0, 0, 1]
+    earlier = {"table": "trade", "columns": "size", "prefix": "last_"}
+    assert db.join_by_time(**EVERYTHING, join=[earlier])["last_size"].to_pylist() == [None, 0, None, 1]
+
+
 def test_every_way_to_ask_gives_the_same_rows(db):
     request = EVERYTHING | {"agg": {"z": ["sum", "size"], "a": "max price"}}
     answers = [

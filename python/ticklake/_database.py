@@ -86,6 +86,18 @@ class Database:
         """Aggregates ticks. `table`, `startTS`, `endTS`, and `analytics` or `agg` are required."""
         return self.query("getStats", arguments)
 
+    def aggregate(self, **arguments: Any) -> pa.Table:
+        """Aggregates each id's buckets or sliding windows. `table`, `startTS`, `endTS` and `agg` are required."""
+        return self.query("aggregate", arguments)
+
+    def join_with_aggregated_window(self, **arguments: Any) -> pa.Table:
+        """Gives each tick aggregates over a window of ticks. `table`, `startTS`, `endTS` and `agg` are required."""
+        return self.query("joinWithAggregatedWindow", arguments)
+
+    def join_by_time(self, **arguments: Any) -> pa.Table:
+        """Gives each tick the latest ticks of other tables. `table`, `startTS`, `endTS` and `join` are required."""
+        return self.query("joinByTime", arguments)
+
     def stream(self, api: str, request: Request) -> pa.RecordBatchReader:
         """Like `query`, but computes the batches as they are read, from the data as it is now."""
         import pyarrow as pa

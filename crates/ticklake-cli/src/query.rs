@@ -36,6 +36,10 @@ const EXAMPLES: &str = r#"Examples:
   ticklake query market getTicks '{"table": "trade", "startTS": "2024-01-02", "endTS": "2024-01-03", "limit": 5}'
   ticklake query market getStats '{"table": "trade", "startTS": "2024-01-02", "endTS": "2024-01-03",
       "analytics": ["lastPrice", "VWAP"], "granularity": 5, "granularityUnit": "minute"}'
+  ticklake query market aggregate '{"table": "trade", "startTS": "2024-01-02", "endTS": "2024-01-03",
+      "running": true, "bucketInterval": 60, "allFields": true, "agg": {"vwap": "volume wavg price"}}'
+  ticklake query market joinByTime '{"table": "trade", "startTS": "2024-01-02", "endTS": "2024-01-03",
+      "join": [{"table": "quote", "columns": ["bid", "ask"]}]}'
   ticklake query market getStats request.json --output bars.parquet
   ticklake query market getTicks - --format csv < request.json"#;
 
