@@ -24,9 +24,11 @@ const TYPES: [Type; 6] = [Type::Timestamp, Type::Symbol, Type::Symbol, Type::Lon
 const IDS: [&str; 5] = ["A", "B", "C", "a", "none"];
 
 type Filter = (&'static str, fn(&Tick) -> bool);
-const FILTERS: [Filter; 3] = [
+/// From the one that passes most to the one that passes least.
+const FILTERS: [Filter; 4] = [
     (r#"[[">", "size", 2]]"#, |tick| tick.size > Some(2)),
     (r#"[["=", "venue", "X"]]"#, |tick| tick.venue == "X"),
+    (r#"[["=", "size", 9], ["=", "venue", "X"]]"#, |tick| tick.size == Some(9) && tick.venue == "X"),
     (r#"[["=", "size", 9], ["=", "price", 1]]"#, |tick| tick.size == Some(9) && tick.price == Some(1.0)),
 ];
 
@@ -83,7 +85,7 @@ impl Market {
         };
         let centre = centre.parse::<Timestamp>().unwrap().as_nanosecond() as i64;
         let mut market = Self { tables: Vec::new(), centre, zone, step, steps };
-        for ([name, time, id], size) in TABLES.into_iter().zip([size, size.min(40_000), size.min(100)]) {
+        for ([name, time, id], size) in TABLES.into_iter().zip([size, size.min(15_000), size.min(100)]) {
             let nulls_in_ten = pick(rng, &[0, 1, 6]);
             let mut ticks: Vec<Tick> = (0..size).map(|_| market.tick(rng, nulls_in_ten)).collect();
             if rng.bool() {
@@ -128,9 +130,10 @@ impl Market {
         self.centre + step * self.step + pick(rng, &[0, 0, 0, 0, -1, 1, between])
     }
 
-    /// A number of steps or ticks: usually a few, and sometimes a good part of the table.
+    /// A number of steps or ticks: from a few to a good part of the table.
     pub(super) fn length(&self, rng: &mut Rng) -> i64 {
-        rarely(rng, 3, |rng| rng.i64(1..=self.steps / 2)).unwrap_or_else(|| rng.i64(1..=4))
+        let most = pick(rng, &[4, self.steps.isqrt(), self.steps / 2]);
+        rng.i64(1..=most)
     }
 
     /// The arguments that all three APIs share.
@@ -214,7 +217,12 @@ impl<'a> Request<'a> {
         table: usize,
         lookback: i64,
     ) -> (Json, BTreeMap<&'static str, Vec<&'a Tick>>) {
-        let (filter, passes) = rarely(rng, 3, |rng| pick(rng, &FILTERS)).unwrap_or(("null", |_| true));
+        // A series is cut by its stored ticks, so a large table is mostly thinned to keep the model quick.
+        let filter = match self.market.tables[table].len() {
+            100_000.. => (rng.u8(..16) > 0).then(|| pick(rng, &FILTERS[2..])),
+            _ => rarely(rng, 3, |rng| pick(rng, &FILTERS)),
+        };
+        let (filter, passes) = filter.unwrap_or(("null", |_| true));
         let mut series: BTreeMap<_, _> = self.listed.iter().flatten().map(|id| (*id, Vec::new())).collect();
         for tick in &self.market.tables[table] {
             let is_listed = self.listed.is_none() || series.contains_key(tick.id);

@@ -74,11 +74,13 @@ impl<'a> Question<'a> {
     }
 }
 
-fn holds_for_random_requests(seed: u64, ticks: usize, requests: usize) {
+/// Returns how many of the answers came in more batches than there are ids with ticks.
+fn holds_for_random_requests(seed: u64, ticks: usize, requests: usize) -> usize {
     let mut rng = Rng::with_seed(seed);
     let folder = tempfile::tempdir().unwrap();
     let databases = [1, 4].map(|threads| support::open(folder.path(), threads));
     let market = Market::new(&mut rng, ticks, &databases[0]);
+    let mut cut = 0;
     for draw in KINDS.iter().cycle().take(requests) {
         let mut question = draw(&market, &mut rng);
         // An id is read whole if any function looks behind its window, so a large table gets few at a time.
@@ -95,24 +97,24 @@ fn holds_for_random_requests(seed: u64, ticks: usize, requests: usize) {
             panic!("{asked}\n{difference}");
         }
         // Arrow arrays are equal only if their bits are.
-        let [alone, in_parallel] = databases.each_ref().map(|database| database.query(api, &json)?.collect());
-        assert!(alone.unwrap() == in_parallel.unwrap(), "{asked} depends on the number of threads");
+        let [alone, in_parallel] =
+            databases.each_ref().map(|database| database.query(api, &json).unwrap().collect().unwrap());
+        assert!(alone == in_parallel, "{asked} depends on the number of threads");
+        cut += usize::from(alone.len() > 4);
     }
+    cut
 }
 
 #[test]
 fn small_tables() {
-    (0..40).for_each(|seed| holds_for_random_requests(seed, [1, 8, 40, 150][seed as usize % 4], 40));
+    for seed in 0..40 {
+        holds_for_random_requests(seed, [1, 8, 40, 150][seed as usize % 4], 40);
+    }
 }
 
-/// The largest id is cut between dates, and each part reads the ticks behind it.
+/// The largest id is cut between dates and within one, and each part reads the ticks behind it.
 #[test]
-fn tables_cut_between_dates() {
-    (100..103).for_each(|seed| holds_for_random_requests(seed, 25_000, 24));
-}
-
-/// It is also cut within a date.
-#[test]
-fn a_table_cut_within_a_date() {
-    holds_for_random_requests(200, 220_000, 4);
+fn large_tables() {
+    let cut = holds_for_random_requests(200, 220_000, 64);
+    assert!(cut >= 12, "only {cut} series were cut, so the table must be larger");
 }
