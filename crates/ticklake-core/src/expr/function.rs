@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::Type;
+use crate::time::Zone;
 
 /// Any function.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -111,6 +112,17 @@ pub enum RowFunction {
     Lookup(Arc<BTreeMap<String, String>>),
     /// The value of the state whose words are the arguments.
     Finish(State),
+    /// What a zone's clocks read at a timestamp.
+    Wall(Zone),
+    /// When a zone's clocks read the same as at a timestamp, some days or months later.
+    Later {
+        /// How many, which may be negative.
+        count: i64,
+        /// Whether they are months, and not days. A month that lacks the day uses its last.
+        months: bool,
+        /// Whose calendar it is.
+        zone: Zone,
+    },
 }
 
 /// How two values are compared.
@@ -399,6 +411,8 @@ impl Function {
             | Self::Word(State { aggregate, .. }, _)
             | Self::Merged(State { aggregate, .. }, _)
             | Self::Row(RowFunction::Finish(State { aggregate, .. })) => Some(Self::Aggregate(*aggregate).name()),
+            Self::Row(RowFunction::Wall(_)) => Some("wall"),
+            Self::Row(RowFunction::Later { .. }) => Some("later"),
             Self::Aggregate(aggregate) if let Some((name, _)) = aggregate.further() => Some(name),
             Self::Ahead(_) => Some("rank"),
             _ => self.entry().map(|entry| entry.0),

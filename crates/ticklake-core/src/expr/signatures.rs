@@ -84,6 +84,7 @@ fn of_row_function(function: &RowFunction, types: &[Type]) -> Option<Signature> 
             all(Timespan, Long)
         }
         (Lookup(_), &[x]) if x.is_text() => all(x, Type::Symbol),
+        (Wall(_) | Later { .. }, &[x]) if x.is_point() => all(Timestamp, Timestamp),
         _ => None,
     }
 }

@@ -1,6 +1,7 @@
 //! Time zones. The rules are compiled in, so that no answer depends on the host.
 
 use std::fmt::{self, Display};
+use std::ops::Range;
 use std::str::FromStr;
 
 use jiff::Timestamp;
@@ -27,6 +28,15 @@ impl Zone {
     /// What this zone's clocks read at an instant, in nanoseconds since they read 1970-01-01T00:00.
     pub fn wall(&self, instant: i64) -> i128 {
         i128::from(instant) + nanoseconds(self.0.to_offset(timestamp(instant.into())))
+    }
+
+    /// The instants around one during which the clocks are not changed.
+    pub fn steady_around(&self, instant: i64) -> Range<i128> {
+        let instant = i128::from(instant);
+        let before = self.0.preceding(timestamp(instant + i128::from(SECOND))).next();
+        let after = self.0.following(timestamp(instant)).next();
+        before.map_or(i128::MIN, |change| change.timestamp().as_nanosecond())
+            ..after.map_or(i128::MAX, |change| change.timestamp().as_nanosecond())
     }
 
     /// When the clocks read `wall`. A repeated reading means the earlier instant; a skipped one moves later by the gap.

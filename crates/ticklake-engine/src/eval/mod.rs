@@ -7,6 +7,7 @@ mod frames;
 mod like;
 mod row;
 mod uniform;
+mod zoned;
 
 pub(crate) use compare::TOLERANCE;
 pub(crate) use frames::Frames;

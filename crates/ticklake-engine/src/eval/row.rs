@@ -3,7 +3,7 @@
 use ticklake_core::expr::{Comparison, RowFunction};
 use ticklake_core::{Column, Data, Dictionary, Error, NULL, Result, Text, Type, simd};
 
-use super::{arithmetic, cast, compare, like};
+use super::{arithmetic, cast, compare, like, zoned};
 use crate::aggregate::OfStates;
 
 /// Applies a function to arguments of the types that its signature takes. The result is of type `gives`.
@@ -24,6 +24,7 @@ pub(super) fn apply(function: &RowFunction, arguments: &[Column], gives: Type) -
         }
         (Lesser | Greater, [y]) => lesser_or_greater(x, y, *function == Greater),
         (IsNull, []) => compare::compare(Comparison::Equal, x, &Column::nulls(x.ty(), 1), 0.0),
+        (Coalesce, [y]) if x.len() == 1 && !y.has_nulls() => y.clone(),
         (Coalesce, [y]) => choose(&apply(&IsNull, &arguments[1..], Type::Boolean)?, x, y),
         (If, [then, otherwise]) => choose(x, then, otherwise),
         (Cast(to), []) => cast::cast(x, *to)?,
@@ -36,6 +37,8 @@ pub(super) fn apply(function: &RowFunction, arguments: &[Column], gives: Type) -
             Column::text(gives, text.translated(&entries.dictionary().codes_in(&dictionary), &dictionary))
         }
         (Finish(state), _) => OfStates::new(*state, arguments.len())?.finish_each(arguments)?,
+        (Wall(zone), []) => zoned::wall(x, zone)?,
+        (Later { count, months, zone }, []) => zoned::later(x, *count, *months, zone)?,
         (Within | Not, _) => return Err(Error::internal("an expression was not checked")),
         (_, []) => arithmetic::unary(function, x)?,
         (_, [y, ..]) => arithmetic::binary(function, x, y, gives)?,
