@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import ticklake
+import ticklake.otp
 
 
 @pytest.fixture(scope="session")
@@ -31,3 +32,11 @@ def command_on_path(tmp_path_factory, monkeypatch):
     command.chmod(0o755)
     monkeypatch.setenv("PATH", str(command.parent), prepend=os.pathsep)
     monkeypatch.setenv("PYTHONPATH", str(Path(ticklake.__file__).resolve().parents[1]))
+
+
+@pytest.fixture
+def otp(monkeypatch):
+    """`ticklake.otp`, with settings that do not depend on the machine and that a test may change."""
+    for name, value in {"tz": "America/New_York", "default_db": None, "default_symbol": None, "databases": {}}.items():
+        monkeypatch.setitem(vars(ticklake.otp.config), name, value)
+    return ticklake.otp

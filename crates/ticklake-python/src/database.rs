@@ -8,7 +8,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyCapsule, PyDict};
 use serde_json::{Value as Json, json};
-use ticklake::{IngestOptions, Input, Result, TableInfo};
+use ticklake::{Answer, IngestOptions, Input, Result, TableInfo};
 
 use crate::call::{RequestError, call, is_interrupted};
 use crate::{arrow, json};
@@ -19,6 +19,19 @@ pub(crate) struct Database(ticklake::Database);
 impl Database {
     fn call<T: Send>(&self, py: Python<'_>, work: impl FnOnce(&ticklake::Database) -> Result<T> + Send) -> PyResult<T> {
         call(py, || work(&self.0.with_watcher(is_interrupted)))
+    }
+
+    /// All of an answer, as a `pyarrow.Table`.
+    fn table<'py>(
+        &self,
+        py: Python<'py>,
+        start: impl FnOnce(&ticklake::Database) -> Result<Answer> + Send,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (schema, batches) = self.call(py, |database| {
+            let answer = start(database)?;
+            Ok((answer.schema(), answer.collect()?))
+        })?;
+        arrow::export(py, schema, batches)?.call_method0(intern!(py, "read_all"))
     }
 }
 
@@ -36,11 +49,17 @@ impl Database {
 
     fn query<'py>(&self, py: Python<'py>, api: &str, request: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         let request = read_request(request)?;
-        let (schema, batches) = self.call(py, |database| {
-            let answer = database.query(api, &request)?;
-            Ok((answer.schema(), answer.collect()?))
-        })?;
-        arrow::export(py, schema, batches)?.call_method0(intern!(py, "read_all"))
+        self.table(py, |database| database.query(api, &request))
+    }
+
+    fn run_plan<'py>(&self, py: Python<'py>, query: &str) -> PyResult<Bound<'py, PyAny>> {
+        self.table(py, |database| database.run_plan(query))
+    }
+
+    /// The name and type of each column that a plan would give. No row is computed.
+    fn plan_columns(&self, py: Python<'_>, query: &str) -> PyResult<Vec<(String, &'static str)>> {
+        let answer = self.call(py, |database| database.run_plan(query))?;
+        Ok(answer.columns().iter().map(|field| (field.name.clone(), field.ty.name())).collect())
     }
 
     /// The schema, and an iterator of the batches. A C stream would lose the types of exceptions.

@@ -1,5 +1,6 @@
 //! The native half of the `ticklake` Python package. `python/ticklake` gives it signatures and documentation.
 
+mod aggregate;
 mod arrow;
 mod call;
 mod database;
@@ -16,6 +17,8 @@ mod _ticklake {
 
     use pyo3::prelude::*;
 
+    #[pymodule_export]
+    use crate::aggregate::aggregate;
     #[pymodule_export]
     use crate::call::RequestError;
     #[pymodule_export]
