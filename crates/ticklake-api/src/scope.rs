@@ -56,6 +56,9 @@ impl<'a> Scope<'a> {
     /// Checks an expression that picks rows.
     pub(crate) fn condition(&self, written: &Expr) -> Result<Expr> {
         refuse_frames(written)?;
+        if matches!(written, Expr::Call(Function::Distinct, _)) {
+            return Err(Error::invalid(format!("{written} cannot be a condition")));
+        }
         match self.check(written)? {
             Checked { expr, ty: Type::Boolean, .. } => Ok(expr),
             Checked { ty, .. } => Err(Error::invalid(format!("{written} is a {ty}, not true or false"))),
@@ -100,6 +103,7 @@ impl<'a> Scope<'a> {
             }
         }
         let typed = bind(&expr, &schema)?;
+        ticklake_engine::check_constants(&typed)?;
         Ok(Checked { expr, ty: typed.ty, shape: typed.shape })
     }
 

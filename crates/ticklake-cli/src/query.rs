@@ -27,7 +27,7 @@ pub(crate) struct Query {
     /// Write the result to this file, which appears only when it is complete
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Check the request and print its plan, without running it
+    /// Check the request and print what it would read, test and skip, without running it
     #[arg(long, conflicts_with = "output")]
     explain: bool,
 }
@@ -40,6 +40,8 @@ const EXAMPLES: &str = r#"Examples:
       "running": true, "bucketInterval": 60, "allFields": true, "agg": {"vwap": "volume wavg price"}}'
   ticklake query market joinByTime '{"table": "trade", "startTS": "2024-01-02", "endTS": "2024-01-03",
       "join": [{"table": "quote", "columns": ["bid", "ask"]}]}'
+  ticklake query market getdata '{"tablename": "quote", "starttime": "2024.01.02", "endtime": "2024.01.03",
+      "grouping": "sym", "freeformcolumn": "mid:avg 0.5*bid+ask"}'
   ticklake query market getStats request.json --output bars.parquet
   ticklake query market getTicks - --format csv < request.json"#;
 

@@ -22,6 +22,7 @@ mod stream;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+pub use eval::check_constants;
 use planner::{Planner, Wanted};
 use scan::Options;
 pub use scan::hold;
@@ -38,7 +39,7 @@ const MORSEL_ROWS: usize = 1 << 16;
 /// # Errors
 /// If the plan does not fit the tables.
 pub fn run(query: &Query, catalog: Arc<dyn Catalog>, context: &Context) -> Result<Stream> {
-    let options = Options { as_written: query.as_written, descriptions: None };
+    let options = Options { as_written: query.as_written, ..Options::default() };
     Planner { catalog, context: context.clone(), options }.stream(&query.plan, &Wanted::All)
 }
 
@@ -48,12 +49,12 @@ pub fn run(query: &Query, catalog: Arc<dyn Catalog>, context: &Context) -> Resul
 /// If the plan does not fit the tables, or an index that it needs is damaged.
 pub fn explain(query: &Query, catalog: Arc<dyn Catalog>, context: &Context) -> Result<String> {
     let descriptions = Arc::new(Mutex::new(Vec::new()));
-    let options = Options { as_written: query.as_written, descriptions: Some(descriptions.clone()) };
+    let options = Options { as_written: query.as_written, descriptions: Some(descriptions.clone()), purpose: None };
     let stream = Planner { catalog, context: context.clone(), options }.stream(&query.plan, &Wanted::All)?;
     stream.deliver(|_| Ok(())).next().transpose()?;
     let scans: String =
         descriptions.lock().unwrap_or_else(PoisonError::into_inner).iter().map(|scan| format!("{scan}\n")).collect();
-    Ok(format!("{scans}answer\n  {}", query.plan.to_string().replace('\n', "\n  ")))
+    Ok(format!("{scans}to carry out\n  {}", query.plan.to_string().replace('\n', "\n  ")))
 }
 
 /// The value of an expression that reads no column, such as `.z.d+09:30`.

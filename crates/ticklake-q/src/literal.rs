@@ -47,20 +47,25 @@ impl Reader<'_> {
         if depth > MAX_DEPTH {
             return Err(too_deep());
         }
-        if self.skip("enlist") {
+        if self.rest[0].text == "enlist" && self.rest[1].text != "[" {
+            self.skip("enlist");
             return Ok(Json::Array(vec![self.value(depth + 1)?]));
+        }
+        // `$ makes symbols of strings, and both are text.
+        if self.rest[0].text == "`" && self.rest[1].text == "$" {
+            self.rest = &self.rest[2..];
+            return self.value(depth + 1);
         }
         let term = self.term(depth)?;
         if self.skip("!") { dictionary(term, self.value(depth + 1)?) } else { Ok(term) }
     }
 
     fn term(&mut self, depth: usize) -> Result<Json> {
+        if self.skip("enlist") && self.skip("[") {
+            return self.items("]", depth).map(Json::Array);
+        }
         if self.skip("(") {
-            let mut items = Vec::new();
-            while if items.is_empty() { self.rest[0].text != ")" } else { self.skip(";") } {
-                items.push(self.value(depth + 1)?);
-            }
-            self.expect(")", "\";\" or \")\"")?;
+            let mut items = self.items(")", depth)?;
             return Ok(if items.len() == 1 { items.remove(0) } else { items.into() });
         }
         let term = match &self.rest[0] {
@@ -70,6 +75,15 @@ impl Reader<'_> {
         };
         self.rest = &self.rest[1..];
         Ok(term)
+    }
+
+    /// Reads values separated by `;`, and the bracket that closes them.
+    fn items(&mut self, close: &str, depth: usize) -> Result<Vec<Json>> {
+        let mut items = Vec::new();
+        while if items.is_empty() { self.rest[0].text != close } else { self.skip(";") } {
+            items.push(self.value(depth + 1)?);
+        }
+        self.expect(close, &format!("\";\" or \"{close}\"")).map(|()| items)
     }
 }
 
@@ -117,6 +131,7 @@ mod tests {
                 "(enlist(like;'*M*');(~:;within;5 43);(<;-1.5))",
                 json!([[["like", "*M*"]], ["not", "within", [5, 43]], ["<", -1.5]]),
             ),
+            ("enlist[`in]!enlist[`$(\"BRK-B\";\"A\")]", json!({"in": ["BRK-B", "A"]})),
             ("(1b;0N;2021.01.20;09:30;())", json!([true, null, "2021.01.20", "09:30", []])),
         ];
         for (text, want) in cases {

@@ -116,8 +116,7 @@ impl Request<'_> {
     }
 
     /// Refuses a list of names if any is not a column, and names them all.
-    fn columns<'n>(&self, list: &'n Json) -> Result<Vec<&'n str>> {
-        let list = names(list)?;
+    fn known<'n>(&self, list: Vec<&'n str>) -> Result<Vec<&'n str>> {
         let unknown: Vec<&str> = list.iter().copied().filter(|name| !self.scope.has(name)).collect();
         let Some(first) = unknown.first() else { return Ok(list) };
         let (table, unknown) = (self.scope.table, unknown.join("\" or \""));

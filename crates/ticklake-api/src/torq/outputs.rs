@@ -8,7 +8,7 @@ use ticklake_core::{Error, Expr, Result, Type, Value};
 use ticklake_q::parse_columns;
 
 use super::Request;
-use crate::arguments::{choice, expected, items, object, positive, text};
+use crate::arguments::{choice, expected, items, names, object, positive, text};
 use crate::kx::prefixed;
 
 const OF_ONE_COLUMN: [&str; 15] = [
@@ -35,7 +35,7 @@ impl Request<'_> {
             "timebar" => self.data(parameter, |timebar| Ok(vec![self.timebar(timebar)?])),
             "aggregations" => self.data(parameter, |aggregations| self.aggregations(aggregations)),
             "columns" | "grouping" => self.arguments.read(parameter, |list| {
-                Ok(self.columns(&self.symbols(list)?)?.into_iter().map(Named::column).collect())
+                Ok(self.known(names(&self.symbols(list)?)?)?.into_iter().map(Named::column).collect())
             }),
             _ => self.arguments.read(parameter, |clause| parse_columns(text(clause)?, self.scope.now)),
         };
@@ -45,14 +45,16 @@ impl Request<'_> {
     /// Reads `[size, unit, column]` or `[column, size, unit]`.
     fn timebar(&self, timebar: &Json) -> Result<Named> {
         let (size, unit, column) = match items(timebar) {
-            [column, size, unit] if positive(column).is_err() && (size.is_number() || positive(size).is_ok()) => {
+            [column, size, unit]
+                if column.is_string() && positive(column).is_err() && choice(size, &UNITS).is_err() =>
+            {
                 (size, unit, column)
             }
             [size, unit, column] => (size, unit, column),
             _ => return Err(expected("a size, a unit and a column, such as [10, \"minute\", \"time\"]", timebar)),
         };
-        let width =
-            positive(size)?.checked_mul(choice(unit, &UNITS)?).ok_or_else(|| expected("a smaller size", size))?;
+        let overflow = || Error::invalid(format!("overflow: a size of {size} is longer than any timespan"));
+        let width = positive(size)?.checked_mul(choice(unit, &UNITS)?).ok_or_else(overflow)?;
         let column = text(column)?;
         self.column_of(column, "times", Type::is_temporal)?;
         Ok(Named::new(
@@ -62,37 +64,45 @@ impl Request<'_> {
     }
 
     fn aggregations(&self, aggregations: &Json) -> Result<Vec<Named>> {
-        let mut outputs = Vec::new();
-        for (name, given) in object(aggregations)? {
-            let functions = OF_ONE_COLUMN.map(|name| (name, 1)).into_iter().chain(OF_TWO_COLUMNS.map(|name| (name, 2)));
-            let given = self.symbols(given)?;
-            let lists: Vec<Vec<&str>> = match choice(&name.as_str().into(), &functions.collect::<Vec<_>>())? {
-                1 => self.columns(&given)?.into_iter().map(|column| vec![column]).collect(),
-                _ => {
-                    let pairs = if given.get(0).is_some_and(Json::is_array) {
-                        items(&given)
-                    } else {
-                        std::slice::from_ref(&given)
-                    };
-                    if pairs.iter().any(|pair| items(pair).len() != 2) {
-                        return Err(expected(&format!("a pair of columns for {name}, or a list of pairs"), &given));
-                    }
-                    pairs.iter().map(|pair| self.columns(pair)).collect::<Result<_>>()?
+        let aggregations = object(aggregations)?;
+        let functions = [&OF_ONE_COLUMN[..], &OF_TWO_COLUMNS].concat();
+        let unknown: Vec<&str> =
+            aggregations.keys().map(String::as_str).filter(|name| !functions.contains(name)).collect();
+        if let Some(first) = unknown.first() {
+            let (unknown, known) = (unknown.join("\" or \""), functions.join(", "));
+            return Err(Error::invalid(format!("expected one of {known}, not \"{unknown}\"")).suggest(first, functions));
+        }
+        let given = aggregations.values().map(|columns| self.symbols(columns)).collect::<Result<Vec<_>>>()?;
+        let mut calls = Vec::new();
+        for (name, given) in aggregations.keys().zip(&given) {
+            calls.extend(argument_lists(name, given)?.into_iter().map(|columns| (name, columns)));
+        }
+        if calls.is_empty() {
+            return Err(Error::invalid("it is empty: give a function and a column, such as {\"max\": \"ask\"}"));
+        }
+        self.known(calls.iter().flat_map(|(_, columns)| columns).copied().collect())?;
+        let output = |(name, columns): (&String, Vec<&str>)| {
+            let arguments = columns.iter().copied().map(Expr::column);
+            let call = match Function::named(name) {
+                Some(function) => Expr::call(function, arguments),
+                None => {
+                    let squares = Expr::call(Aggregate::Wsum, arguments.clone().chain(arguments));
+                    self.scope.check(&squares).map(|_| squares).map_err(|error| error.about(name))?
                 }
             };
-            outputs.extend(lists.into_iter().map(|columns| {
-                let arguments = columns.iter().copied().map(Expr::column);
-                let call = match Function::named(name) {
-                    Some(function) => Expr::call(function, arguments),
-                    None => Expr::call(Aggregate::Wsum, arguments.clone().chain(arguments)),
-                };
-                Named::new(columns.iter().fold(name.clone(), |name, column| prefixed(&name, column)), call)
-            }));
-        }
-        if outputs.is_empty() {
-            Err(Error::invalid("there is no function with a column to aggregate"))
-        } else {
-            Ok(outputs)
-        }
+            Ok(Named::new(columns.iter().fold(name.clone(), |name, column| prefixed(&name, column)), call))
+        };
+        calls.into_iter().map(output).collect()
     }
+}
+
+/// The columns of each call of an aggregate.
+fn argument_lists<'a>(function: &str, given: &'a Json) -> Result<Vec<Vec<&'a str>>> {
+    if OF_ONE_COLUMN.contains(&function) {
+        let columns = names(given).map_err(|error| error.about(function))?;
+        return Ok(columns.into_iter().map(|column| vec![column]).collect());
+    }
+    let pairs = if given.get(0).is_some_and(Json::is_array) { items(given) } else { std::slice::from_ref(given) };
+    let refusal = || expected(&format!("a pair of columns for {function}, or a list of pairs"), given);
+    pairs.iter().map(|pair| names(pair).ok().filter(|pair| pair.len() == 2).ok_or_else(refusal)).collect()
 }

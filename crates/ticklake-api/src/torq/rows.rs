@@ -1,7 +1,7 @@
 //! Which rows a request is about.
 
 use serde_json::Value as Json;
-use ticklake_core::expr::{Comparison, Function, RowFunction};
+use ticklake_core::expr::{Function, RowFunction};
 use ticklake_core::plan::{Operator, Period, Plan};
 use ticklake_core::time::{DAY, Moment, Zone, clamped, day_of, parse_date, parse_temporal, show_timestamp};
 use ticklake_core::{Error, Expr, Result, Type, Value};
@@ -34,7 +34,8 @@ impl Request<'_> {
         let mut numbered = Plan::Scan(scope.table.name.clone()).then(self.during()?);
         let column =
             arguments.read("instrumentcolumn", |name| Ok(self.column_of(symbol(name)?, "text", Type::is_text)?.0))?;
-        if arguments.written("instruments").is_some_and(|given| given.is_array() || arguments.has("instruments")) {
+        // An empty list is not absent here: it matches nothing.
+        if arguments.written("instruments").is_some_and(|given| !given.is_null()) {
             let ids = self.names("instruments", |id| Ok(Expr::literal(id)))?.unwrap_or_default();
             numbered = numbered.then(Operator::Filter(Expr::call(
                 RowFunction::In,
@@ -90,7 +91,8 @@ impl Request<'_> {
         if let Some(moment) = Moment::parse(text.as_bytes()) {
             return Ok((moment.instant(&Zone::UTC), parse_date(text.as_bytes()).is_some()));
         }
-        match ticklake_engine::constant(&parse(text, self.scope.now)?)? {
+        let constant = Some(parse(text, self.scope.now)?).filter(|expr| expr.columns().is_empty());
+        match ticklake_engine::constant(&constant.ok_or_else(refusal)?)? {
             value if value.is_null() => Err(refusal()),
             Value::Int(Type::Timestamp, time) => Ok((time.into(), false)),
             Value::Int(Type::Date, date) => Ok((i128::from(date) * i128::from(DAY), true)),
@@ -99,8 +101,9 @@ impl Request<'_> {
     }
 
     fn filters(&self, filters: &Json) -> Result<Vec<Expr>> {
-        let mut conditions = Vec::new();
-        for (column, written) in object(filters)? {
+        let (filters, mut conditions) = (object(filters)?, Vec::new());
+        self.known(filters.keys().map(String::as_str).collect())?;
+        for (column, written) in filters {
             let is_list = written.as_array().is_some_and(|list| list.first().is_none_or(Json::is_array));
             for condition in if is_list { items(written) } else { std::slice::from_ref(written) } {
                 conditions.push(self.filter(column, condition).and_then(|condition| self.scope.condition(&condition))?);
@@ -120,10 +123,9 @@ impl Request<'_> {
             [operator, operand] => (false, operator, operand),
             _ => return Err(expected("an operator and a value, such as [\">\", 100]", condition).about(column)),
         };
-        let operator = choice(operator, &OPERATORS.map(|name| (name, name))).map_err(|error| error.about(column))?;
-        let function = match Function::named(operator) {
-            Some(Function::Row(function)) => function,
-            _ => RowFunction::Compare(Comparison::Equal),
+        let operators = OPERATORS.map(|name| (name, Function::named(name)));
+        let Some(Function::Row(function)) = choice(operator, &operators).map_err(|error| error.about(column))? else {
+            return Err(Error::internal(format!("{operator} is not a function of one row")));
         };
         let test = if self.scope.column(column)?.ty.is_temporal() && function != RowFunction::Like {
             temporal_test(function, column, operand, self.scope.now)?

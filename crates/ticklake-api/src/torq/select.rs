@@ -57,8 +57,7 @@ impl Request<'_> {
             }
         }
         if !OUTPUTS.iter().any(|name| self.arguments.has(name)) {
-            let stored = &self.scope.table.schema;
-            let names = (!stored.has("date")).then_some("date").into_iter().chain(stored.names());
+            let names = ["date"].into_iter().chain(self.scope.table.schema.names());
             let others = names.filter(|name| select.columns.iter().all(|key| key.column.name != *name));
             let output = |name| match select.keys {
                 0 => Named::column(name),

@@ -60,23 +60,6 @@ impl Typed {
         }
     }
 
-    /// An expression that computes the same, for showing to people.
-    pub fn written(&self) -> Expr {
-        let mut arguments: Vec<Expr> = self.arguments().iter().map(Self::written).collect();
-        match &self.node {
-            Node::Column(name) => Expr::column(name),
-            Node::Literal(value) => Expr::Literal(value.clone()),
-            Node::Call(Function::Row(RowFunction::Cast(to)), from) if from[0].ty.widen(*to) == Some(*to) => {
-                arguments.swap_remove(0)
-            }
-            Node::Call(function @ Function::Row(RowFunction::In), _) => {
-                let items = Expr::List(arguments.split_off(1));
-                Expr::call(function.clone(), arguments.into_iter().chain([items]))
-            }
-            Node::Call(function, _) => Expr::Call(function.clone(), arguments),
-        }
-    }
-
     /// The arguments of a call.
     pub fn arguments(&self) -> &[Self] {
         if let Node::Call(_, arguments) = &self.node { arguments } else { &[] }

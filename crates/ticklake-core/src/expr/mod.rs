@@ -121,9 +121,13 @@ impl Display for Expr {
         let name = function.name();
         match (function, arguments) {
             (Function::By, [Self::Call(inner, values), keys @ ..]) => {
-                let table = if keys.len() > 1 { "[]" } else { "" };
-                write!(f, "({};{}) fby ({table}{})", inner.name(), list(values), list(keys))
+                let values = if values.is_empty() { "i".to_owned() } else { list(values) };
+                match keys {
+                    [key] => write!(f, "({};{values}) fby {key}", inner.name()),
+                    _ => write!(f, "({};{values}) fby ([]{})", inner.name(), list(keys)),
+                }
             }
+            (Function::Aggregate(Aggregate::Count), []) => f.write_str("count i"),
             (Function::Row(RowFunction::Cast(_) | RowFunction::Part(_)), [value]) => write!(f, "`{name}${value}"),
             (_, [value]) => write!(f, "{name} {value}"),
             (_, [left, right]) => {

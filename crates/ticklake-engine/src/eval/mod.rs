@@ -34,6 +34,27 @@ pub(crate) fn of_nothing(expr: &Typed, schema: &Schema) -> Result<Value> {
     Scope::new(&Batch::empty(schema), &[0, 0]).constant(expr)
 }
 
+/// Finds the faults that need no row to show: a malformed pattern, a width that is not positive, a constant that
+/// overflows.
+///
+/// # Errors
+/// If the expression has one.
+pub fn check_constants(expr: &Typed) -> Result<()> {
+    let Node::Call(function, arguments) = &expr.node else { return Ok(()) };
+    if expr.shape == Shape::Constant {
+        return constant(expr).map(drop);
+    }
+    if matches!(function, Function::Row(RowFunction::Like | RowFunction::Xbar) | Function::Uniform(_)) {
+        let without_rows = |argument: &Typed| match argument.shape {
+            Shape::Constant => argument.clone(),
+            _ => Typed { node: Node::Literal(Value::null(argument.ty)), ty: argument.ty, shape: Shape::Constant },
+        };
+        let call = Typed { node: Node::Call(function.clone(), arguments.iter().map(without_rows).collect()), ..*expr };
+        per_row(&call, &Batch::empty(&Schema::default()))?;
+    }
+    arguments.iter().try_for_each(check_constants)
+}
+
 /// The rows of a batch where a condition is true.
 pub(crate) fn matching(condition: &Typed, batch: &Batch) -> Result<Vec<u32>> {
     Scope::new(batch, &[0, batch.rows() as u32]).matching(condition)

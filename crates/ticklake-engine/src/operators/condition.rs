@@ -6,27 +6,32 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use ticklake_core::expr::Typed;
 use ticklake_core::order::Grouping;
-use ticklake_core::{Batch, Column, Data, Dictionary, Field, NO_ROW, Result, Text};
+use ticklake_core::{Batch, Column, Data, Dictionary, Expr, Field, NO_ROW, Result, Text};
 
 use crate::Stream;
 use crate::eval::{self, Scope};
 
 pub(crate) struct Condition {
+    /// As the request has it, for showing to people.
+    pub(crate) written: Expr,
     /// A boolean over the input's columns and the aggregates'.
     pub(crate) expr: Typed,
     pub(crate) aggregates: Vec<Broadcast>,
 }
 
-impl From<Typed> for Condition {
-    fn from(expr: Typed) -> Self {
-        Self { expr, aggregates: Vec::new() }
-    }
-}
-
 impl Condition {
+    pub(crate) fn new(written: &Expr, expr: Typed) -> Self {
+        Self { written: written.clone(), expr, aggregates: Vec::new() }
+    }
+
+    /// All that is computed for each row: the aggregates' keys, and the condition itself.
+    pub(crate) fn exprs(&self) -> impl Iterator<Item = &Typed> {
+        self.aggregates.iter().flat_map(|aggregate| &aggregate.keys).chain([&self.expr])
+    }
+
     /// The columns that are read.
     pub(crate) fn reads(&self) -> Vec<String> {
-        eval::columns_of(self.aggregates.iter().flat_map(|aggregate| &aggregate.keys).chain([&self.expr]))
+        eval::columns_of(self.exprs())
     }
 
     /// Computes the aggregates.

@@ -15,7 +15,7 @@ pub(crate) struct Top {
     /// The sort's keys. Ties keep their order within a batch.
     pub(crate) keys: Vec<SortKey>,
     /// How many rows are kept: from the front or, if negative, from the back.
-    limit: i64,
+    pub(crate) limit: i64,
     /// The merit that enough rows are known to reach.
     bound: AtomicI64,
 }

@@ -2,7 +2,7 @@
 
 use ticklake_core::expr::{Function, RowFunction, bind};
 use ticklake_core::plan::{Aggregation, Named, Plan};
-use ticklake_core::{Expr, Result, Type};
+use ticklake_core::{Expr, Result, Schema, Type};
 
 use super::{Planner, Source, Wanted, expect, step};
 use crate::operators::{Broadcast, Condition, Step, bind_column};
@@ -14,22 +14,22 @@ const MOST_BROADCASTS: usize = 4;
 impl Planner {
     pub(super) fn filter(&self, input: &Plan, condition: &Expr, wanted: &Wanted) -> Result<Source> {
         let source = self.source(input, wanted)?;
-        let typed = expect(condition, source.schema(), Type::Boolean)?;
+        let of_all_rows = Step::Filter(Condition::new(condition, expect(condition, source.schema(), Type::Boolean)?));
         let ticks = match source {
             _ if condition.is_row_wise() => return row_wise(source, condition, wanted),
             Source::Ticks(ticks) => *ticks,
-            stream => return step(stream, Step::Filter(typed.into()), wanted),
+            stream => return step(stream, of_all_rows, wanted),
         };
-        let (rest, aggregates) = split_off_aggregates(condition);
+        let (rest, aggregates) = split_off_aggregates(condition, ticks.schema());
         if rest.is_row_wise() && ticks.broadcasts() + aggregates.len() <= MOST_BROADCASTS {
-            return self.with_aggregates(ticks, input, &rest, aggregates);
+            return self.with_aggregates(ticks, input, condition, &rest, aggregates);
         }
         match ticks.within_each_id(condition).zip(ticks.id_column().map(str::to_owned)) {
             Some((within, id)) => {
-                let step = Step::Filter(bind(&within, ticks.schema())?.into());
+                let step = Step::Filter(Condition::new(condition, bind(&within, ticks.schema())?));
                 Ok(ticks.then_whole(step, &id, wanted)?.into())
             }
-            None => step(ticks.into(), Step::Filter(typed.into()), wanted),
+            None => step(ticks.into(), of_all_rows, wanted),
         }
     }
 
@@ -38,18 +38,23 @@ impl Planner {
         &self,
         ticks: Ticks,
         input: &Plan,
+        written: &Expr,
         condition: &Expr,
         aggregates: Vec<Aggregation>,
     ) -> Result<Source> {
         let broadcast = |aggregation: &Aggregation| {
             let keys =
                 aggregation.keys.iter().map(|key| Ok(bind_column(key, ticks.schema())?.1)).collect::<Result<_>>()?;
-            Ok(Broadcast::new(keys, self.aggregate(input, aggregation)?))
+            let mut pass = self.clone();
+            pass.options.purpose = Some(aggregation.outputs[0].name.trim_start().to_owned());
+            Ok(Broadcast::new(keys, pass.aggregate(input, aggregation)?))
         };
         let aggregates = aggregates.iter().map(broadcast).collect::<Result<Vec<_>>>()?;
         let schema =
             ticks.schema().iter().chain(aggregates.iter().map(|aggregate| &aggregate.field)).cloned().collect();
-        Ok(ticks.then(Step::Filter(Condition { expr: bind(condition, &schema)?, aggregates })).into())
+        Ok(ticks
+            .then(Step::Filter(Condition { aggregates, ..Condition::new(written, bind(condition, &schema)?) }))
+            .into())
     }
 }
 
@@ -61,7 +66,7 @@ fn row_wise(mut source: Source, condition: &Expr, wanted: &Wanted) -> Result<Sou
             continue;
         }
         let typed = bind(conjunct, source.schema())?;
-        source = step(source, Step::Filter(typed.into()), wanted)?;
+        source = step(source, Step::Filter(Condition::new(conjunct, typed)), wanted)?;
     }
     Ok(source)
 }
@@ -75,7 +80,7 @@ fn conjuncts(condition: &Expr) -> Vec<&Expr> {
 }
 
 /// A condition with a column in place of each outermost aggregate, and the aggregations that give those columns.
-fn split_off_aggregates(condition: &Expr) -> (Expr, Vec<Aggregation>) {
+fn split_off_aggregates(condition: &Expr, schema: &Schema) -> (Expr, Vec<Aggregation>) {
     let mut aggregations: Vec<Aggregation> = Vec::new();
     let rest = condition.rewrite(&mut |part| {
         let (call, keys) = match part {
@@ -85,7 +90,7 @@ fn split_off_aggregates(condition: &Expr) -> (Expr, Vec<Aggregation>) {
         match call {
             Expr::Call(function, _) if function.aggregate().is_some() && keys.iter().all(Expr::is_row_wise) => {
                 // Named as it is written, which explains it. No column of a table has such a space in its name.
-                let name = format!(" ({part})");
+                let name = format!(" {part}");
                 let keys =
                     keys.iter().enumerate().map(|(place, key)| Named::new(place.to_string(), key.clone())).collect();
                 aggregations.push(Aggregation {
@@ -94,7 +99,11 @@ fn split_off_aggregates(condition: &Expr) -> (Expr, Vec<Aggregation>) {
                     outputs: vec![Named::new(&name, call.clone())],
                     group_of_nothing: true,
                 });
-                Some(Expr::column(name))
+                // A column holds a minute as a timespan and a month as a date, which count in other units.
+                let narrower = bind(call, schema).ok().map(|typed| typed.ty).filter(|ty| *ty != ty.stored());
+                Some(
+                    narrower.into_iter().fold(Expr::column(name), |wide, ty| Expr::call(RowFunction::Cast(ty), [wide])),
+                )
             }
             Expr::Call(Function::Row(_), _) | Expr::List(_) => None,
             _ => Some(part.clone()),

@@ -81,6 +81,7 @@ impl Source {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Planner {
     pub(crate) catalog: Arc<dyn Catalog>,
     pub(crate) context: Context,

@@ -7,6 +7,7 @@ use ticklake_core::time::{ALL_TIME, day_of, show_date};
 use ticklake_core::{Dictionary, Expr, Result};
 
 use super::{Region, Scan};
+use crate::operators::Step;
 
 impl Scan {
     /// What is read of a table, in what order, and how much of its dates is left out.
@@ -24,7 +25,7 @@ impl Scan {
         let mut line = |line: String| _ = write!(text, "\n  {line}");
         let held = Dictionary::union(segments.iter().map(|segment| segment.ids()));
         let conditions: String =
-            id_conditions.iter().map(|condition| format!(", where {:.200}", condition.to_string())).collect();
+            id_conditions.iter().map(|condition| format!(", where {}", shown(condition))).collect();
         line(format!("look up {} of {} ids{conditions}", self.ids.shared_with(&held).len(), held.len()));
 
         let stored: usize =
@@ -37,13 +38,26 @@ impl Scan {
             "visit {} of {stored} ticks{skipping}",
             pieces.iter().map(|piece| piece.rows.len()).sum::<usize>()
         ));
-        self.filters
-            .iter()
-            .for_each(|(condition, _)| line(format!("test {:.200}", condition.expr.written().to_string())));
-        let survivors = if self.filters.is_empty() { "" } else { " for the ticks that pass" };
+        self.filters.iter().for_each(|(condition, _)| line(format!("test {}", shown(&condition.written))));
+        let survivors = if self.filters.is_empty() { "" } else { " of the ticks that pass" };
         if !self.stored.is_empty() {
             line(format!("take {}{survivors}", self.stored.names().collect::<Vec<_>>().join(", ")));
         }
+        for step in &self.steps {
+            match step {
+                Step::During { column, period } => line(format!("test {column} is {period}")),
+                Step::Filter(condition) => line(format!("test {}", shown(&condition.written))),
+                Step::Top(top) => {
+                    line(format!("hold only the best {} by {}", top.limit.unsigned_abs(), top.keys[0].column))
+                }
+                Step::Project(..) | Step::Correct(_) => {}
+            }
+        }
         Ok(text)
     }
+}
+
+/// A condition, without the end of a long list.
+fn shown(condition: &Expr) -> String {
+    format!("{:.200}", condition.to_string())
 }

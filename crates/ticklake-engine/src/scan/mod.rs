@@ -45,6 +45,8 @@ pub(crate) struct Options {
     pub(crate) as_written: bool,
     /// If given, each scan adds a description of itself, and then reads no ticks.
     pub(crate) descriptions: Option<Arc<Mutex<Vec<String>>>>,
+    /// The aggregate in a condition that the scans are for, if they are not for the answer itself.
+    pub(crate) purpose: Option<String>,
 }
 
 /// A table's ticks after some row-wise steps, in no order yet. The time column is always among the columns.

@@ -136,7 +136,8 @@ impl Ticks {
             symbols,
         };
         if let Some(descriptions) = self.options.descriptions {
-            let description = scan.describe(&self.table.name, &self.id_conditions)?;
+            let purpose = self.options.purpose.map_or(String::new(), |aggregate| format!("to find {aggregate:.200}, "));
+            let description = purpose + &scan.describe(&self.table.name, &self.id_conditions)?;
             descriptions.lock().unwrap_or_else(PoisonError::into_inner).push(description);
             scan.clusters.clear();
         }
@@ -159,7 +160,9 @@ impl Ticks {
             }
         }
         self.steps[..count].sort_by_cached_key(|step| match step {
-            Step::Filter(condition) if !can_fail(&condition.expr) => float_order(cost_of_dropping(&condition.expr)),
+            Step::Filter(condition) if !condition.exprs().any(can_fail) => {
+                float_order(cost_of_dropping(&condition.expr))
+            }
             Step::Filter(_) => i64::MAX,
             _ => i64::MAX - 1,
         });

@@ -41,15 +41,22 @@ pub(super) fn write(answer: Answer, out: &mut dyn Write) -> Result<()> {
         }
     }
 
-    let mut table = TextTable::default();
-    for (index, field) in schema.iter().enumerate() {
+    let mut columns = Vec::new();
+    for index in 0..schema.len() {
         let values: Vec<&Column> = shown.iter().map(|row: &Batch| &row.columns()[index]).collect();
-        let align = if field.ty.is_number() { Align::Right } else { Align::Left };
         let mut cells = cells(&values, &zones[index]);
         if total > WHOLE {
             cells.insert(END, "...".to_owned());
+        } else if total == 1 {
+            // The lines of a lone row, such as buildquery's, cannot be taken for other rows.
+            cells = cells[0].split('\n').map(str::to_owned).collect();
         }
-        table = table.column(&field.name, align, cells);
+        columns.push(cells);
+    }
+    let (mut table, lines) = (TextTable::default(), columns.iter().map(Vec::len).max().unwrap_or(0));
+    for (field, mut cells) in schema.iter().zip(columns) {
+        cells.resize(lines, String::new());
+        table = table.column(&field.name, if field.ty.is_number() { Align::Right } else { Align::Left }, cells);
     }
     let footer = match total {
         1 => "1 row".to_owned(),
