@@ -98,6 +98,14 @@ class Database:
         """Gives each tick the latest ticks of other tables. `table`, `startTS`, `endTS` and `join` are required."""
         return self.query("joinByTime", arguments)
 
+    def getdata(self, **arguments: Any) -> pa.Table:
+        """Selects or aggregates ticks, as TorQ does. `tablename`, `starttime` and `endtime` are required."""
+        return self.query("getdata", arguments)
+
+    def buildquery(self, **arguments: Any) -> pa.Table:
+        """Checks a `getdata` request, and describes the work in the columns `proc` and `query`. No tick is read."""
+        return self.query("buildquery", arguments)
+
     def stream(self, api: str, request: Request) -> pa.RecordBatchReader:
         """Like `query`, but computes the batches as they are read, from the data as it is now."""
         import pyarrow as pa
@@ -105,7 +113,7 @@ class Database:
         return pa.RecordBatchReader.from_batches(*self._native.stream(api, request))
 
     def explain(self, api: str, request: Request) -> str:
-        """Checks a request and describes its plan, without running it."""
+        """Checks a request and describes what it would read and skip, without running it."""
         return self._native.explain(api, request)
 
     def ingest(
