@@ -243,7 +243,7 @@ def summarise(stream: Stream, buckets: Buckets, aggregations: Mapping[str, Aggre
     keys, ticks = input.keys(buckets), _copied_tick(input, buckets)
     fields = input.others(keys) if ticks else {}
     outputs = outputs_of(input, aggregations, [*keys, *fields])
-    return input.summarise(buckets, keys, outputs, ticks, fields, or_nulls=True).filled([*keys, *fields, *outputs])
+    return input.summarise(buckets, keys, outputs, ticks, fields, or_nulls=True).filled()
 
 
 def _copied_tick(input: Input, buckets: Buckets) -> Json:

@@ -55,7 +55,7 @@ def join_with_aggregated_window(
         return plan.then(rows, joinWindows=inputs | window | columns)
 
     joined = passing.then(step, input.stream, is_by_id=True)
-    return _result(joined.filled(list(joined.fields)), [agg_src, pass_src], output_type_index)
+    return _result(joined.filled(), [agg_src, pass_src], output_type_index)
 
 
 def join_by_time(
@@ -108,7 +108,7 @@ def join_by_time(
         return plan.then(rows, joinByTime=join | inputs)
 
     joined = first.then(step, *others, is_by_id=True)
-    return _result(joined.filled(list(joined.fields)), sources, output_type_index)
+    return _result(joined.filled(), sources, output_type_index)
 
 
 def _runs_of(sources: Sequence[Source], symbols: Any) -> list[tuple[Stream, str]]:

@@ -47,6 +47,7 @@ class Operation:
         self.type = type or self._type()
 
     def _type(self) -> str:
+        """The engine says what the type is, or why there is none."""
         fields = {name: type for name, type in self.reads.items() if name not in (*TIME_NAMES, SYMBOL_NAME)}
         stream = Stream(lambda _: None, fields)
         try:

@@ -41,6 +41,10 @@ def compare(comparison: str, left: Json, right: Json) -> Json:
     return row({"compare": comparison}, left, right)
 
 
+def is_among(value: Json, texts: Iterable[str]) -> Json:
+    return row("in", value, {"list": [{"literal": {"text": text}} for text in texts]})
+
+
 def cast(type: str, value: Json) -> Json:
     return row({"cast": type}, value)
 

@@ -141,7 +141,7 @@ def _stored(db: str | os.PathLike[str] | None, tick_type: str | None) -> Stream:
             raise ValueError(f"no symbol is given for {tick_type!r}: pass symbols to DataSource or to run")
         if any("::" in symbol for symbol in run.symbols):
             raise NotImplementedError("a symbol that names its database, as in 'DB::A', is not implemented")
-        is_listed = plan.row("in", plan.column(id), {"list": [plan.literal(symbol) for symbol in run.symbols]})
+        is_listed = plan.is_among(plan.column(id), run.symbols)
         during = {"column": time, "period": {"start": run.start, "end": run.end}}
         return plan.then({"scan": tick_type}, during=during, filter=is_listed, project=columns)
 

@@ -154,10 +154,10 @@ class Stream:
         columns = {new: self.column(old) for old, new in names.items()}
         return self.project(lambda _: columns)
 
-    def filled(self, fields: Sequence[str]) -> Stream:
-        """Only these fields, with the vendor's fillers for nulls."""
-        columns = {field: plan.filled(self.column(field), self.fields[field]) for field in fields}
-        return self.project(lambda _: columns)
+    def filled(self) -> Stream:
+        """The stream with the vendor's fillers for nulls."""
+        columns = {field: plan.filled(self.column(field), type) for field, type in self.fields.items()}
+        return self if columns == self.columns() else self.project(lambda _: columns)
 
     def where(self, condition: Callable[[Run], Json]) -> Stream:
         return self.then(lambda run, rows: plan.then(rows, filter=condition(run)))

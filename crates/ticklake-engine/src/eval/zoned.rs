@@ -3,8 +3,8 @@
 use std::cell::Cell;
 
 use ticklake_core::plan::Grid;
-use ticklake_core::time::Zone;
-use ticklake_core::{Column, Result, Type};
+use ticklake_core::time::{DAY, Zone};
+use ticklake_core::{Column, NULL, Result, Type, simd};
 
 use super::row::checked;
 
@@ -13,12 +13,21 @@ pub(super) fn wall(times: &Column, zone: &Zone) -> Result<Column> {
     if *zone == Zone::UTC {
         return Ok(times.clone());
     }
+    let offset_at = |time: i64| (zone.wall(time) - i128::from(time)) as i64;
+    if let Some((first, last)) = simd::extremes(times.as_ints())
+        && first > NULL + DAY
+        && last < i64::MAX - DAY
+        && zone.steady_around(first).contains(&last.into())
+    {
+        let offset = offset_at(first);
+        return Ok(Column::ints(Type::Timestamp, simd::map(times.as_ints(), move |time| time + offset)).null_free(true));
+    }
     let steady = Cell::new((0, 0, 0));
     let readings = checked(times.as_ints(), "reading a zone's clock", |time| {
         let (start, end, _) = steady.get();
         if !(start..end).contains(&i128::from(time)) {
             let around = zone.steady_around(time);
-            steady.set((around.start, around.end, (zone.wall(time) - i128::from(time)) as i64));
+            steady.set((around.start, around.end, offset_at(time)));
         }
         time.checked_add(steady.get().2)
     })?;
@@ -37,7 +46,7 @@ pub(super) fn later(times: &Column, count: i64, months: bool, zone: &Zone) -> Re
 
 #[cfg(test)]
 mod tests {
-    use ticklake_core::time::{DAY, HOUR};
+    use ticklake_core::time::HOUR;
 
     use super::*;
 
