@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 import pyarrow as pa
@@ -51,7 +52,7 @@ def open_duckdb(files: Files, _home: Path) -> Engine:
     return lambda workload: [partial(ask, workload.duckdb)] if workload.duckdb else []
 
 
-def open_clickhouse(files: Files, home: Path) -> Engine:
+def clickhouse_session(home: Path) -> Any:
     from chdb.session import Session
 
     db = Session(str(home / "clickhouse"))
@@ -59,6 +60,11 @@ def open_clickhouse(files: Files, home: Path) -> Engine:
         "SET schema_inference_make_columns_nullable = 0, output_format_arrow_compression_method = 'none', "
         "output_format_arrow_low_cardinality_as_dictionary = 1, use_query_condition_cache = 0, session_timezone = 'UTC'"
     )
+    return db
+
+
+def open_clickhouse(files: Files, home: Path) -> Engine:
+    db = clickhouse_session(home)
     coded = ", ".join(f"toLowCardinality({name}) AS {name}" for name in SYMBOL_COLUMNS)
     for table, path in files.items():
         rows = f"SELECT * REPLACE ({coded}) FROM file('{path}')"

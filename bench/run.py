@@ -19,6 +19,7 @@ from pathlib import Path
 
 import market
 import polars as pl
+import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from engines import ENGINES, PEERS, Engine, Run
@@ -42,6 +43,18 @@ class Outcome:
         peers = [took for name, took in self.seconds.items() if name in PEERS]
         return min(peers) / self.seconds["ticklake"] if peers and "ticklake" in self.seconds else None
 
+    def record(self, name: str, seconds: float, digest: list[float], tolerance: float = 1e-6) -> None:
+        """Keeps an engine's best time, and notes an answer that differs from the first."""
+        self.seconds[name] = min(seconds, self.seconds.get(name, math.inf))
+        self.digest = self.digest or digest
+        if not all(math.isclose(a, b, rel_tol=tolerance) for a, b in zip(digest, self.digest, strict=True)):
+            self.faults.append(f"{name} disagrees: {digest} against {self.digest}")
+
+
+def digest_of(answer: pa.Table | pl.DataFrame, checked: list[str]) -> list[float]:
+    table = answer.select(checked).to_arrow() if isinstance(answer, pl.DataFrame) else answer
+    return [table.num_rows, *(float(pc.sum(table[name]).as_py() or 0) for name in checked)]
+
 
 def measure(run: Run, checked: list[str], budget: float) -> tuple[float, list[float]]:
     """The best time of repeated runs, and a digest of the answer."""
@@ -53,8 +66,7 @@ def measure(run: Run, checked: list[str], budget: float) -> tuple[float, list[fl
         if len(times) == MOST_RUNS or sum(times) >= (budget if len(times) >= LEAST_RUNS else 4 * budget):
             break
         del answer  # Freeing it is no part of the next run.
-    table = answer.select(checked).to_arrow() if isinstance(answer, pl.DataFrame) else answer
-    return min(times), [table.num_rows, *(float(pc.sum(table[name]).as_py() or 0) for name in checked)]
+    return min(times), digest_of(answer, checked)
 
 
 def time_engine(name: str, engine: Engine, workload: Workload, budget: float, outcome: Outcome) -> None:
@@ -64,10 +76,7 @@ def time_engine(name: str, engine: Engine, workload: Workload, budget: float, ou
         outcome.faults.append(f"{name} failed: {error}")
         return
     for took, digest in results:
-        outcome.seconds[name] = min(took, outcome.seconds.get(name, math.inf))
-        outcome.digest = outcome.digest or digest
-        if not all(math.isclose(a, b, rel_tol=workload.tolerance) for a, b in zip(digest, outcome.digest, strict=True)):
-            outcome.faults.append(f"{name} disagrees: {digest} against {outcome.digest}")
+        outcome.record(name, took, digest, workload.tolerance)
 
 
 def time_all(shape: market.Shape, workloads: list[str], engines: list[str], budget: float) -> dict[str, Outcome]:
