@@ -51,6 +51,28 @@ class TableInfo:
     """The size on disk."""
     dates: dict[str, int]
     """The number of ticks on each UTC date that has any, in order."""
+    bars: dict[str, Literal["current", "stale", "missing"]]
+    """The state of each date's bars, if the table has bars."""
+    bar_tables: list[str]
+    """The names of its minute and day bars, if it has bars."""
+    fault: str | None
+    """The mistake in the settings that keeps the state of its bars from being known."""
+
+
+@dataclass(frozen=True)
+class BarReport:
+    """What a generation of bars did."""
+
+    dates: list[str]
+    """The UTC dates whose bars were written, in order."""
+    minute_bars: int
+    """How many minute bars those have."""
+    day_bars: int
+    """How many day bars."""
+    current: int
+    """How many dates had current bars already."""
+    overtaken: list[str]
+    """The dates that changed while their bars were being computed, and so are still to do."""
 
 
 class Database:
@@ -85,6 +107,10 @@ class Database:
     def get_stats(self, **arguments: Any) -> pa.Table:
         """Aggregates ticks. `table`, `startTS`, `endTS`, and `analytics` or `agg` are required."""
         return self.query("getStats", arguments)
+
+    def get_bars(self, **arguments: Any) -> pa.Table:
+        """Aggregates bars. `table`, `startTS`, `endTS` and `analytics` are required."""
+        return self.query("getBars", arguments)
 
     def aggregate(self, **arguments: Any) -> pa.Table:
         """Aggregates each id's buckets or sliding windows. `table`, `startTS`, `endTS` and `agg` are required."""
@@ -155,6 +181,29 @@ class Database:
         """Every table, by name."""
         return {fields["name"]: TableInfo(**fields) for fields in self._native.tables()}
 
+    def generate_bars(
+        self,
+        table: str,
+        date: str | dt.date | Iterable[str | dt.date] | None = None,
+        *,
+        only: str | Iterable[str] = (),
+        timeout: float | dt.timedelta | None = None,
+    ) -> BarReport:
+        """Stores a table's minute and day bars, where they are missing or stale. Each date commits by itself.
+
+        Args:
+            table: The table of ticks.
+            date: The UTC date or dates to look at. By default they are all looked at.
+            only: The minute columns to store. The others are computed for any request that needs them.
+            timeout: How long to go on for, as a `timedelta` or in milliseconds. Another call resumes.
+        """
+        dates = [] if date is None else _dates(date)
+        columns = [only] if isinstance(only, str) else list(only)
+        limit = timeout if timeout is None or isinstance(timeout, dt.timedelta) else dt.timedelta(milliseconds=timeout)
+        if limit is not None and limit <= dt.timedelta(0):
+            raise RequestError(f"timeout: expected a time above 0, not {timeout}")
+        return BarReport(*self._native.generate_bars(table, dates, columns, limit))
+
     def delete(
         self, table: str, date: str | dt.date | Iterable[str | dt.date] | None = None, *, all: bool = False
     ) -> int:
@@ -163,8 +212,12 @@ class Database:
             raise RequestError("delete takes either date or all=True")
         if date is None:
             return self._native.delete_table(table)
-        dates = date if isinstance(date, Iterable) and not isinstance(date, str) else [date]
-        return self._native.delete_dates(table, [_date_text(each) for each in dates])
+        return self._native.delete_dates(table, _dates(date))
+
+
+def _dates(date: str | dt.date | Iterable[str | dt.date]) -> list[str]:
+    dates = date if isinstance(date, Iterable) and not isinstance(date, str) else [date]
+    return [_date_text(each) for each in dates]
 
 
 def _date_text(date: object) -> str:

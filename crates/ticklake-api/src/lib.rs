@@ -17,12 +17,12 @@ mod scope;
 mod settings;
 mod torq;
 
-pub use bars::{BarTable, Bars, Level};
+pub use bars::{BarCatalog, BarTable, Bars, Level};
 pub use json::parse_request;
 use serde_json::Value as Json;
 pub use settings::Settings;
 use ticklake_core::plan::Query;
-use ticklake_core::{Catalog, Error, Result};
+use ticklake_core::{Error, Result};
 
 /// The APIs that [`plan`] knows.
 pub const APIS: &[&str] = &[
@@ -40,7 +40,7 @@ pub const APIS: &[&str] = &[
 ///
 /// # Errors
 /// If the request is refused, or a reference table that it needs cannot be read.
-pub fn plan(api: &str, request: &Json, catalog: &dyn Catalog, settings: &Settings) -> Result<Query> {
+pub fn plan(api: &str, request: &Json, catalog: &dyn BarCatalog, settings: &Settings) -> Result<Query> {
     match api {
         "getTicks" => kx::get_ticks(request, catalog, settings),
         "getStats" => kx::get_stats(request, catalog, settings),

@@ -136,12 +136,13 @@ impl File<'_> {
                 let place = self.place(name.span().start, &key);
                 match name.get_ref().as_ref() {
                     "only" => {
-                        let names = value.get_ref().as_array().and_then(|list| {
-                            list.iter().map(|name| Some(name.get_ref().as_str()?.to_owned())).collect()
-                        });
+                        let items = value.get_ref().as_array().map_or(std::slice::from_ref(value), |list| list);
+                        let names: Option<Vec<String>> =
+                            items.iter().map(|name| Some(name.get_ref().as_str()?.to_owned())).collect();
                         let refusal =
                             || Error::invalid("expected a list of names, such as [\"lastPrice\"]").about(&place);
-                        bars.only = Some((names.ok_or_else(refusal)?, place));
+                        // As in a request, an empty list is one that is not given.
+                        bars.only = Some((names.ok_or_else(refusal)?, place)).filter(|_| !items.is_empty());
                     }
                     "analytics" | "day" | "queries" if !value.get_ref().is_table() => {
                         return Err(Error::invalid(format!("expected named expressions, under the heading [{key}]"))
@@ -202,6 +203,11 @@ mod tests {
             ("[analytics.t]\na = \"1\"\nb = 2", "line 3: analytics.t.b: expected a q expression", "in quotes"),
             ("[analytics.t]\na = \"(max x\"", "line 2: analytics.t.a: at character 7 of '(max x'", "the text ends"),
             ("[filters.t]\na = \"1b\"\na = \"0b\"", "line 3: a = \"0b\"", "duplicate key"),
+            ("[bars.t]\nonly = [1]", "line 2: bars.t.only: expected a list of names", "[\"lastPrice\"]"),
+            ("[bars.t]\n[bars.t.days]", "line 2: bars.t.days: this is not one of", "did you mean \"day\"?"),
+            ("[bars.t]\nday = 'max x'", "line 2: bars.t.day: expected named expressions", "[bars.t.day]"),
+            ("[bars.t.queries]\na = '(max x'", "line 2: bars.t.queries.a: at character 7", "the text ends"),
+            ("[bars]\nonly = ['a']", "line 2: bars.only: bars belong to a table", "[bars.trade]"),
         ];
         for (text, start, end) in cases {
             let message = parse(text).unwrap_err().to_string();

@@ -11,8 +11,9 @@ use crate::console::{date_range, say};
 
 /// Generate a table's minute and day bars, where they are missing or stale
 ///
-/// Each date commits by itself, so a run that is stopped loses nothing, and the next one resumes. getBars is right
-/// without this; this makes it fast.
+/// Each date commits by itself, so a run that is stopped loses nothing, and the next one resumes. getBars
+/// computes whatever bars are missing or stale for each request, so this changes how fast it is and not what it answers.
+/// The sections [bars.TABLE] of ticklake.toml choose the columns and add others.
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Bars {
@@ -24,7 +25,7 @@ pub(crate) struct Bars {
     /// Look only at this UTC date; repeat it, or separate dates by commas
     #[arg(long = "date", value_name = "DATE", value_delimiter = ',')]
     dates: Vec<String>,
-    /// Store only these minute columns, separated by commas
+    /// Store only these minute columns, separated by commas; the others are computed when asked for
     #[arg(long, value_name = "COLUMN", value_delimiter = ',')]
     only: Vec<String>,
     /// Stop after this long, such as 90s, 10m or 2h; a bare number is milliseconds

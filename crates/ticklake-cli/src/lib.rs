@@ -34,6 +34,7 @@ Examples:
   ticklake demo market
   ticklake ingest db trade trades.csv.gz
   ticklake query db getStats request.json
+  ticklake bars db trade
 
 Environment:
   TICKLAKE_THREADS  How many threads work at once [default: every core]

@@ -5,13 +5,15 @@ use std::path::PathBuf;
 use clap::{Args, ValueHint};
 use indicatif::{DecimalBytes, HumanCount};
 use ticklake::Align::{Left, Right};
-use ticklake::{Database, Field, Result, TableInfo, TextTable};
+use ticklake::{BarState, Database, Field, Result, TableInfo, TextTable};
 
 use crate::console::{Output, date_range, rows, say};
 
-/// List the tables, or the columns and dates of one
+/// List the tables and the state of their bars, or the columns and dates of one
 #[derive(Args)]
-#[command(after_help = "Examples:\n  ticklake tables market\n  ticklake tables market trade")]
+#[command(
+    after_help = "Examples:\n  ticklake tables market\n  ticklake tables market trade\n  ticklake tables market fsi_bar_trade_minStats"
+)]
 pub(crate) struct Tables {
     /// The database's folder
     #[arg(value_hint = ValueHint::DirPath)]
@@ -24,29 +26,62 @@ impl Tables {
     pub(crate) fn run(self, out: &mut Output) -> Result<()> {
         let database = Database::open(&self.db)?;
         if let Some(table) = &self.table {
-            return describe(&database.table(table)?, out);
+            let info = database.table(table)?;
+            describe(&info, out)?;
+            warn_of_faults(&[info]);
+            return Ok(());
         }
         let tables = database.tables()?;
         if tables.is_empty() {
             say(format_args!("{} has no tables; `ticklake ingest` adds one", self.db.display()));
             return Ok(());
         }
-        out.print(overview(&tables))
+        out.print(overview(&tables))?;
+        warn_of_faults(&tables);
+        Ok(())
     }
 }
 
-pub(crate) fn overview(tables: &[TableInfo]) -> TextTable {
+fn warn_of_faults(tables: &[TableInfo]) {
+    let mut faults: Vec<_> = tables.iter().filter_map(|info| info.fault.as_ref()).collect();
+    faults.dedup();
+    faults.into_iter().for_each(|fault| say(format_args!("warning: {fault}")));
+}
+
+/// `current`, or how many dates are not: `1 stale, 2 missing`.
+fn state_of_bars(info: &TableInfo) -> String {
+    let dates = |state| info.dates.iter().filter(move |on| on.bars == Some(state)).count();
+    let due = [BarState::Stale, BarState::Missing].into_iter().filter(|state| dates(*state) > 0);
+    match due.map(|state| format!("{} {}", dates(state), state.name())).collect::<Vec<_>>() {
+        _ if info.bar_tables.is_empty() => String::new(),
+        _ if info.fault.is_some() => "unknown".to_owned(),
+        due if due.is_empty() => BarState::Current.name().to_owned(),
+        due => due.join(", "),
+    }
+}
+
+/// A paragraph that names the tables of bars, if there are any.
+fn bar_tables(tables: &[TableInfo]) -> String {
+    let line = |info: &TableInfo| format!("bars of {}: {}\n", info.table.name, info.bar_tables.join(", "));
+    let lines: String = tables.iter().filter(|info| !info.bar_tables.is_empty()).map(line).collect();
+    if lines.is_empty() { lines } else { format!("\n{lines}") }
+}
+
+pub(crate) fn overview(tables: &[TableInfo]) -> String {
     let dates = |info: &TableInfo| match info.table.time {
         Some(_) => date_range(info.dates.iter().map(|on| &on.date)).unwrap_or_default(),
         None => "(reference)".to_owned(),
     };
     let columns = |info: &TableInfo| info.table.schema.names().collect::<Vec<_>>().join(", ");
-    TextTable::default()
+    let mut list = TextTable::default()
         .column("table", Left, tables.iter().map(|info| &info.table.name))
         .column("rows", Right, tables.iter().map(|info| HumanCount(info.rows)))
         .column("size", Right, tables.iter().map(|info| DecimalBytes(info.bytes)))
-        .column("dates", Left, tables.iter().map(dates))
-        .column("columns", Left, tables.iter().map(columns))
+        .column("dates", Left, tables.iter().map(dates));
+    if tables.iter().any(|info| !info.bar_tables.is_empty()) {
+        list = list.column("bars", Left, tables.iter().map(state_of_bars));
+    }
+    format!("{}{}", list.column("columns", Left, tables.iter().map(columns)), bar_tables(tables))
 }
 
 fn describe(info: &TableInfo, out: &mut Output) -> Result<()> {
@@ -60,14 +95,18 @@ fn describe(info: &TableInfo, out: &mut Output) -> Result<()> {
         .column("column", Left, table.schema.names())
         .column("type", Left, table.schema.iter().map(|field| field.ty))
         .column("role", Left, table.schema.iter().map(role));
-    out.print(format_args!("{}: {}, {}\n\n{columns}", table.name, rows(info.rows), DecimalBytes(info.bytes)))?;
-    if dates.is_empty() {
-        return Ok(());
-    }
-    let dates = TextTable::default()
+    let origin = info.source.as_ref().map_or_else(String::new, |source| format!("bars of {source}, stored as "));
+    out.print(format_args!("{}: {origin}{}, {}\n\n{columns}", table.name, rows(info.rows), DecimalBytes(info.bytes)))?;
+    let mut list = TextTable::default()
         .column("date", Left, dates.iter().map(|on| &on.date))
         .column("rows", Right, dates.iter().map(|on| HumanCount(on.rows)))
         .column("size", Right, dates.iter().map(|on| DecimalBytes(on.bytes)))
         .column("segments", Right, dates.iter().map(|on| on.segments));
-    out.print(format_args!("\n{dates}"))
+    if dates.iter().any(|on| on.bars.is_some()) {
+        list = list.column("bars", Left, dates.iter().map(|on| on.bars.map_or("", BarState::name)));
+    }
+    if !dates.is_empty() {
+        out.print(format_args!("\n{list}"))?;
+    }
+    out.print(bar_tables(std::slice::from_ref(info)))
 }

@@ -24,6 +24,6 @@ pub use column::{Column, Data, Dictionary, NO_ROW, NULL, Text, TextBuilder};
 pub use context::{Cancel, Context, Limits};
 pub use error::{Error, ErrorKind, Result};
 pub use expr::Expr;
-pub use source::{BLOCK_ROWS, Catalog, Coverage, Need, Segment, Table};
+pub use source::{BLOCK_ROWS, Catalog, Need, Segment, Table};
 pub use types::Type;
 pub use value::Value;

@@ -52,17 +52,6 @@ pub struct Need<'a> {
     pub is_read: bool,
 }
 
-/// How far a table's bars are stored.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Coverage {
-    /// The table is not one that has bars.
-    NoBars,
-    /// They would all have to be computed.
-    NoneCurrent,
-    /// At least one date has current bars.
-    SomeCurrent,
-}
-
 /// Tables as they stood at one moment.
 pub trait Catalog: Send + Sync {
     /// Every table.
@@ -84,11 +73,6 @@ pub trait Catalog: Send + Sync {
     /// The plan that a table stands for, if it has no segments of its own.
     fn view(&self, _table: &str) -> Result<Option<Plan>> {
         Ok(None)
-    }
-
-    /// Whether a table has bars, and whether any are stored for the ticks that it has in `during`.
-    fn bars(&self, _table: &str, _during: Range<i64>) -> Result<Coverage> {
-        Ok(Coverage::NoBars)
     }
 
     /// The table of this name, or a refusal that offers the nearest name.

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use arrow_array::RecordBatch;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyCapsule, PyDict};
 use serde_json::{Value as Json, json};
-use ticklake::{Answer, IngestOptions, Input, Result, TableInfo};
+use ticklake::{Answer, BarOptions, BarReport, IngestOptions, Input, Result, TableInfo};
 
 use crate::call::{RequestError, call, is_interrupted};
 use crate::{arrow, json};
@@ -98,6 +99,21 @@ impl Database {
         self.call(py, ticklake::Database::tables)?.into_iter().map(|info| describe(py, info)).collect()
     }
 
+    /// The result has the fields of a `BarReport`, in order.
+    fn generate_bars(
+        &self,
+        py: Python<'_>,
+        table: &str,
+        dates: Vec<String>,
+        only: Vec<String>,
+        timeout: Option<Duration>,
+    ) -> PyResult<Generated> {
+        let options = BarOptions { dates, only, timeout };
+        let BarReport { dates, minute_bars, day_bars, current, overtaken } =
+            self.call(py, |database| database.generate_bars(table, &options, &|_, _| ()))?;
+        Ok((dates, minute_bars, day_bars, current, overtaken))
+    }
+
     fn delete_dates(&self, py: Python<'_>, table: &str, dates: Vec<String>) -> PyResult<u64> {
         self.call(py, |database| database.delete_dates(table, &dates))
     }
@@ -133,6 +149,8 @@ struct Report {
     notes: Vec<String>,
 }
 
+type Generated = (Vec<String>, u64, u64, usize, Vec<String>);
+
 #[derive(IntoPyObject)]
 struct Description<'py> {
     name: String,
@@ -142,12 +160,29 @@ struct Description<'py> {
     rows: u64,
     bytes: u64,
     dates: Bound<'py, PyDict>,
+    bars: Bound<'py, PyDict>,
+    bar_tables: Vec<String>,
+    fault: Option<String>,
 }
 
-fn describe(py: Python<'_>, TableInfo { table, rows, bytes, dates }: TableInfo) -> PyResult<Description<'_>> {
+fn describe(py: Python<'_>, info: TableInfo) -> PyResult<Description<'_>> {
+    let TableInfo { table, rows, bytes, dates, bar_tables, fault, .. } = info;
+    let bars = dates.iter().filter_map(|on| Some((&on.date, on.bars?.name()))).into_py_dict(py)?;
+    let fault = fault.map(|fault| fault.to_string());
     let columns = table.schema.iter().map(|field| (&field.name, field.ty.name())).into_py_dict(py)?;
     let dates = dates.into_iter().map(|on| (on.date, on.rows)).into_py_dict(py)?;
-    Ok(Description { name: table.name, columns, time: table.time, id: table.id, rows, bytes, dates })
+    Ok(Description {
+        name: table.name,
+        columns,
+        time: table.time,
+        id: table.id,
+        rows,
+        bytes,
+        dates,
+        bars,
+        bar_tables,
+        fault,
+    })
 }
 
 fn read_request(request: &Bound<'_, PyAny>) -> PyResult<Json> {

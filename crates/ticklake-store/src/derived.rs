@@ -7,13 +7,14 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use ticklake_core::time::ALL_TIME;
 use ticklake_core::{Batch, Context, Result, Segment, Table};
 
 use crate::commit::Commit;
 use crate::layout::new_name;
 use crate::manifest::{DateEntry, DerivedEntry};
 use crate::segment::{SegmentFile, write_segment};
-use crate::{Snapshot, Store};
+use crate::{DateSummary, Snapshot, Store};
 
 /// What has been derived from a date.
 #[derive(Clone)]
@@ -45,6 +46,16 @@ impl Snapshot {
                 },
             })
         })
+    }
+
+    /// How much is stored of one kind, current or not, for each of a table's dates.
+    pub fn derived_dates(&self, table: &str, kind: &str) -> Result<Vec<DateSummary>> {
+        let size = |derived: &DerivedEntry| (derived.segment.rows, derived.segment.bytes, 1);
+        let sizes = self.map_dates(table, ALL_TIME, |entry, _| Ok(entry.derived.get(kind).map_or((0, 0, 0), size)))?;
+        Ok(sizes
+            .into_iter()
+            .map(|(date, (rows, bytes, segments))| DateSummary { date, rows, bytes, segments })
+            .collect())
     }
 
     /// Whether anything has ever been derived from a table.

@@ -51,6 +51,7 @@ impl Database {
         options: &IngestOptions,
         progress: &dyn Fn(u64, u64),
     ) -> Result<IngestReport> {
+        crate::bars::refuse_bar_table(table)?;
         let snapshot = self.store.snapshot()?;
         let mut loader = Loader::open(table, snapshot.table(table).ok(), inputs, options, &self.context)?;
         let origins = loader.origins()?;

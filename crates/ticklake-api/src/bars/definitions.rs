@@ -76,7 +76,9 @@ fn refuse_if(is_refused: bool, why: &str) -> Result<()> {
 /// Every minute column as an expression over ticks, with whether the day bars have it too.
 fn minute_columns(source: &Table, settings: &Settings) -> Result<Vec<(Named, bool)>> {
     let scope = Scope::new(source);
-    check_defined(&scope, settings.analytics(&source.name))?;
+    let of_bars = settings.bars(&source.name).map_or(&[][..], |bars| &bars.analytics);
+    let definitions = [settings.analytics(&source.name), of_bars];
+    definitions.iter().try_for_each(|definitions| check_defined(&scope, definitions))?;
     let mut columns: Vec<(Named, bool)> = Vec::new();
     for field in source.schema.iter() {
         for (word, operation) in OPERATIONS.iter().take(if field.ty.is_number() { OPERATIONS.len() } else { 2 }) {
@@ -99,20 +101,12 @@ fn minute_columns(source: &Table, settings: &Settings) -> Result<Vec<(Named, boo
         }
     }
     let mut defined: Vec<&str> = Vec::new();
-    for definition in settings
-        .analytics(&source.name)
-        .iter()
-        .chain(settings.bars(&source.name).iter().flat_map(|bars| &bars.analytics))
-    {
+    for definition in definitions.into_iter().flatten() {
         let name = definition.name.as_str();
         let place = columns.iter().position(|(column, _)| column.name == name);
         let expr = definition.read(scope.now, |expr| {
-            let is_built_in = BUILT_IN.iter().any(|built_in| built_in.0 == name);
             let is_key = [&source.time, &source.id].iter().any(|key| key.as_deref() == Some(name));
-            refuse_if(
-                defined.contains(&name) || is_key || (place.is_some() && !is_built_in),
-                "the bars already have a column of this name",
-            )?;
+            refuse_if(defined.contains(&name) || is_key, "the bars already have a column of this name")?;
             let expr = scope.reduction(expr)?.expr;
             refuse_if(
                 !expr.columns().iter().all(|column| source.schema.has(column)),
@@ -135,7 +129,8 @@ fn kept(mut columns: Vec<(Named, bool)>, source: &Table, settings: &Settings) ->
         return Ok(columns);
     };
     let names = || columns.iter().map(|(column, _)| &column.name);
-    if let Some(unknown) = only.iter().find(|name| !names().any(|known| known == *name)) {
+    let keys = source.time.iter().chain(&source.id);
+    if let Some(unknown) = only.iter().find(|name| !names().chain(keys.clone()).any(|known| known == *name)) {
         return Err(not_a_column(unknown, &source.name, names()).about(place));
     }
     columns.retain(|(column, _)| only.contains(&column.name));

@@ -8,12 +8,26 @@
 mod definitions;
 mod pieces;
 
+use std::ops::Range;
+
 use ticklake_core::expr::Aggregate;
 use ticklake_core::plan::{Aggregation, Buckets, Grid, Named, Operator, Period, Plan};
 use ticklake_core::time::{DAY, MINUTE};
-use ticklake_core::{Expr, Field, Table};
+use ticklake_core::{Catalog, Expr, Field, Result, Table};
 
 pub(crate) use self::definitions::substitute;
+
+/// Tables, some of which have bars.
+pub trait BarCatalog: Catalog {
+    /// A table's bars. A request is planned and run with the same ones, even if they are defined by the time now.
+    ///
+    /// # Errors
+    /// If the table has none, or its settings do not fit it.
+    fn bars(&self, table: &str) -> Result<&Bars>;
+
+    /// Whether any date of a table in `during` has bars stored for the ticks that it has now.
+    fn has_stored_bars(&self, table: &str, during: Range<i64>) -> Result<bool>;
+}
 
 /// The two lengths of bar.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -142,11 +156,15 @@ impl Bars {
     ///
     /// # Errors
     /// If one is not a minute column.
-    pub fn pieces_for(&self, columns: &[String]) -> ticklake_core::Result<Vec<&str>> {
+    pub fn pieces_for(&self, columns: &[String]) -> Result<Vec<&str>> {
         let mut pieces = Vec::new();
         for name in columns {
             pieces.extend(definitions::find(&self.columns, name, &self.source)?.of_bar.columns());
         }
+        // A state's words merge only all together, even if a column reads just some.
+        let merges = self.day.pieces.iter().filter(|piece| pieces.contains(&piece.name.as_str()));
+        let words: Vec<&str> = merges.flat_map(|piece| piece.expr.columns()).collect();
+        pieces.extend(words);
         let is_served = |piece: &&Named| {
             piece
                 .expr

@@ -56,7 +56,7 @@ pub(crate) fn check_defined(scope: &Scope<'_>, defined: &[Definition]) -> Result
     Ok(())
 }
 
-fn analytic(name: &str, scope: &Scope<'_>, defined: &[Definition]) -> Result<Checked> {
+pub(super) fn analytic(name: &str, scope: &Scope<'_>, defined: &[Definition]) -> Result<Checked> {
     let table = scope.table;
     if let Some(definition) = defined.iter().find(|definition| definition.name == name) {
         return definition.read(scope.now, |expr| scope.reduction(expr));

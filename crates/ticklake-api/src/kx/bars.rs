@@ -4,14 +4,14 @@ use serde_json::Value as Json;
 use ticklake_core::expr::{Aggregate, Comparison, RowFunction};
 use ticklake_core::plan::{Aggregation, Buckets, Grid, Named, Operator, Query};
 use ticklake_core::time::{ALL_TIME, DAY, MINUTE};
-use ticklake_core::{Catalog, Coverage, Error, Expr, Result};
+use ticklake_core::{Error, Expr, Result};
 
-use super::analytics::{OPERATIONS, prefixed};
+use super::analytics::{self, OPERATIONS, prefixed};
 use super::selection::{self, Selection};
 use super::{STATS_ARGUMENTS, buckets, filled};
 use crate::Settings;
 use crate::arguments::{Arguments, boolean, is_given, names};
-use crate::bars::{BarColumn, Bars, Level, substitute};
+use crate::bars::{BarCatalog, BarColumn, Bars, Level, substitute};
 use crate::output::{self, Output};
 
 /// An analytic, as it is read from one level of bars.
@@ -25,6 +25,7 @@ struct Reading {
 /// What a request's buckets allow.
 struct Reader<'a> {
     bars: &'a Bars,
+    settings: &'a Settings,
     selection: &'a Selection<'a>,
     buckets: Option<&'a Buckets>,
 }
@@ -33,7 +34,7 @@ fn needs_ticks(why: impl std::fmt::Display) -> Error {
     Error::invalid(format!("{why}; getStats answers this from the ticks"))
 }
 
-pub(crate) fn get_bars(request: &Json, catalog: &dyn Catalog, settings: &Settings) -> Result<Query> {
+pub(crate) fn get_bars(request: &Json, catalog: &dyn BarCatalog, settings: &Settings) -> Result<Query> {
     let known = [selection::ARGUMENTS, STATS_ARGUMENTS, buckets::ARGUMENTS, output::ARGUMENTS];
     let arguments = Arguments::new("getBars", request, &known)?;
     if let Some(name) = ["agg", "filter", "filterRule", "idMapping"].into_iter().find(|name| arguments.has(name)) {
@@ -43,14 +44,8 @@ pub(crate) fn get_bars(request: &Json, catalog: &dyn Catalog, settings: &Setting
     let mut selection = Selection::read("getBars", arguments, catalog, settings)?;
     check_answerable(arguments, &mut selection)?;
     let (table, time, id) = (selection.scope.table, selection.time, selection.id);
-    let coverage = catalog.bars(&table.name, selection.period.range())?;
-    if coverage == Coverage::NoBars {
-        let name = &table.name;
-        let advice = format!("add [bars.{name}] to ticklake.toml, or run `ticklake bars` on it");
-        return Err(needs_ticks(format_args!("table: \"{name}\" has no bars: {advice}")));
-    }
-    let (bars, buckets) = (Bars::of(table, settings)?, buckets::read(arguments, &selection, catalog)?);
-    let reader = Reader { bars: &bars, selection: &selection, buckets: buckets.as_ref() };
+    let (bars, buckets) = (catalog.bars(&table.name)?, buckets::read(arguments, &selection, catalog)?);
+    let reader = Reader { bars, settings, selection: &selection, buckets: buckets.as_ref() };
 
     let mut output = Output::default();
     for key in buckets.iter().map(|_| time).chain([id]) {
@@ -89,7 +84,9 @@ pub(crate) fn get_bars(request: &Json, catalog: &dyn Catalog, settings: &Setting
         .collect::<Option<_>>();
     let plan = match (of_ticks, Level::ALL.map(of_level)) {
         // Bars that would all have to be computed first are only a detour.
-        (Some(outputs), _) if coverage == Coverage::NoneCurrent => aggregate(&table.name, outputs),
+        (Some(outputs), _) if !catalog.has_stored_bars(&table.name, selection.period.range())? => {
+            aggregate(&table.name, outputs)
+        }
         (_, [Some(minutes), Some(days)]) => {
             minutes.then(Operator::Beside(days)).then(Operator::Project(output.names().map(Named::column).collect()))
         }
@@ -107,6 +104,8 @@ fn check_answerable(arguments: Arguments<'_>, selection: &mut Selection<'_>) -> 
     if let Some(slice) = selection.period.slice.as_mut().filter(|_| !arguments.has("slice")) {
         round_up(&mut slice.to);
     }
+    // Rounded up to where it opens, a slice takes in the whole day.
+    selection.period.slice.take_if(|slice| slice.from == slice.to);
     let period = &selection.period;
     let is_off = |time: i64| time % MINUTE != 0 && time != ALL_TIME.end;
     let labels = arguments.written("labels").and_then(Json::as_object).into_iter().flatten();
@@ -175,10 +174,14 @@ impl Reader<'_> {
         if self.is_day_function(name) {
             return self.over_bars(name, &Expr::column(name));
         }
+        let scope = self.selection.scope.scratch();
+        let table = &scope.table.name;
+        if analytics::analytic(name, &scope, self.settings.analytics(table)).is_ok() {
+            return Err(needs_ticks(format_args!("the bars of \"{table}\" do not keep {name}")));
+        }
         let combined = operands().flat_map(|operand| OPERATIONS.map(|(word, _)| prefixed(word, operand)));
         let known = operands().chain(queries.iter().map(|query| &query.name)).cloned().chain(combined);
-        Err(Error::invalid(format!("the bars of \"{}\" have no analytic \"{name}\"", self.selection.scope.table.name))
-            .suggest(name, known))
+        Err(Error::invalid(format!("the bars of \"{table}\" have no analytic \"{name}\"")).suggest(name, known))
     }
 
     /// What a minute column's expression gives over a bucket's ticks.

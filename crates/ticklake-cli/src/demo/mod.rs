@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use arrow_array::{RecordBatch, RecordBatchIterator};
 use clap::{Args, ValueHint};
-use ticklake::{Database, Error, Format, IngestOptions, Input, Result, TableInfo};
+use ticklake::{BarOptions, Database, Error, Format, IngestOptions, Input, Result, TableInfo};
 
 use crate::console::Output;
 use crate::tables;
@@ -21,7 +21,7 @@ pub(crate) struct Demo {
 }
 
 /// What each request shows, its API, and the request.
-const TOUR: [(&str, &str, &str); 4] = [
+const TOUR: [(&str, &str, &str); 5] = [
     (
         "The first trades of a day",
         "getTicks",
@@ -47,6 +47,12 @@ const TOUR: [(&str, &str, &str); 4] = [
         "getStats",
         r#"{"table": "trade", "idList": "BRIK", "startTS": "2024-01-04", "endTS": "2024-01-09",
     "granularityUnit": "day", "fill": "forward", "analytics": ["lastPrice", "sumVolume"]}"#,
+    ),
+    (
+        "Weekly figures and each week's busiest minute, from the bars that `ticklake bars` has stored",
+        "getBars",
+        r#"{"table": "trade", "idList": ["ACME", "BRIK"], "startTS": "2024-01-01", "endTS": "2024-01-15",
+    "granularityUnit": "week", "analytics": ["maxPrice", "minPrice", "VWAP", "maxSumVolume"]}"#,
     ),
 ];
 
@@ -76,7 +82,7 @@ fn tour(folder: &Path, shown_as: &str, out: &mut Output) -> Result<()> {
     Ok(())
 }
 
-/// Adds the market's tables, unless an earlier demo did. A database that holds anything else is refused.
+/// Adds the market's tables and the bars of its trades, unless an earlier demo did. A database that holds anything else is refused.
 fn fill(database: &Database) -> Result<()> {
     let market = market::generate()?;
     let present = if database.path().exists() { database.tables()? } else { Vec::new() };
@@ -93,7 +99,7 @@ fn fill(database: &Database) -> Result<()> {
             database.ingest(name, vec![input], &IngestOptions::default(), &|_, _| ())?;
         }
     }
-    Ok(())
+    database.generate_bars("trade", &BarOptions::default(), &|_, _| ()).map(drop)
 }
 
 fn holds(info: &TableInfo, name: &str, ticks: &RecordBatch) -> bool {

@@ -5,7 +5,10 @@ use crate::{Home, Ran, TRADES, assert_mentions, ticks};
 #[test]
 fn a_demo_without_a_folder_leaves_nothing_behind() {
     let home = Home::new();
-    assert_mentions(&home.run(&["demo"]).result(), &["getTicks", "getStats", "VWAP", "(6 rows)", "demo market"]);
+    assert_mentions(
+        &home.run(&["demo"]).result(),
+        &["getTicks", "getStats", "getBars", "VWAP", "(6 rows)", "demo market"],
+    );
     assert_eq!(home.files(), [""; 0]);
 }
 
@@ -140,7 +143,7 @@ fn a_full_disk_is_a_failure() {
 fn every_command_has_examples_and_completions() {
     let home = Home::new();
     let completions = home.run(&["completions", "zsh"]).result();
-    for command in ["demo", "ingest", "query", "tables", "delete", "completions"] {
+    for command in ["demo", "ingest", "query", "tables", "bars", "delete", "completions"] {
         assert_mentions(&home.run(&[command, "--help"]).result(), &["Examples:", &format!("ticklake {command} ")]);
         assert_mentions(&completions, &[command]);
     }

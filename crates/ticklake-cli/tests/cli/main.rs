@@ -1,5 +1,6 @@
 //! Runs the real binary, as a user would.
 
+mod bars;
 mod commands;
 mod formats;
 

@@ -5,8 +5,10 @@ mod damage;
 mod simulated_disk;
 mod writers;
 
+use std::sync::Arc;
+
 use ticklake_core::time::{ALL_TIME, DAY};
-use ticklake_core::{Batch, Catalog, Column, Context, Field, Limits, Result, Table, Text, Type, Value};
+use ticklake_core::{Batch, Catalog, Column, Context, Field, Limits, Result, Segment, Table, Text, Type, Value};
 use ticklake_store::{Load, Store, WriteMode};
 
 /// A tick's id, time and size.
@@ -47,8 +49,12 @@ fn write(store: &Store, ticks: &[Tick], mode: WriteMode, load: Option<&Load>) ->
 
 /// Every tick, sorted.
 fn read(catalog: &dyn Catalog) -> Result<Vec<Tick>> {
+    read_segments(&catalog.segments("trade", ALL_TIME)?)
+}
+
+fn read_segments(segments: &[Arc<dyn Segment>]) -> Result<Vec<Tick>> {
     let mut ticks = Vec::new();
-    for segment in catalog.segments("trade", ALL_TIME)? {
+    for segment in segments {
         for (id, run) in segment.ids().iter().zip(segment.bounds().windows(2)) {
             let rows = run[0] as usize..run[1] as usize;
             let column = |name, ty| segment.read(&Field::new(name, ty), std::slice::from_ref(&rows));

@@ -3,10 +3,12 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use ticklake_api::{Bars, Level, Settings};
+use ticklake_api::{BarCatalog, Bars, Level, Settings};
 use ticklake_core::plan::Plan;
-use ticklake_core::{Batch, Catalog, Context, Coverage, Need, Result, Segment, Table};
+use ticklake_core::{Batch, Catalog, Context, Error, Need, Result, Segment, Table};
 use ticklake_store::{Derived, Snapshot};
+
+use super::refuse_bar_table;
 
 /// The tables that always have bars, as in KX's accelerators.
 const WITH_BARS: [&str; 2] = ["Trade", "Quote"];
@@ -30,27 +32,38 @@ impl WithBars {
         Self { context: context.clone(), ..self }
     }
 
-    fn has_bars(&self, table: &str) -> bool {
-        WITH_BARS.contains(&table) || self.settings.has_bars(table) || self.snapshot.has_derived(table)
+    /// Whether a table of ticks is one that has bars.
+    pub(crate) fn has_bars(&self, table: &Table) -> bool {
+        let name = table.name.as_str();
+        table.time.is_some()
+            && (WITH_BARS.contains(&name) || self.settings.has_bars(name) || self.snapshot.has_derived(name))
     }
 
-    /// The bars of a table, if it has any.
-    pub(crate) fn bars_of(&self, source: &str) -> Result<Option<&Bars>> {
-        let tables = self.snapshot.tables();
-        let place = tables.iter().position(|table| table.name == source && table.time.is_some());
-        let Some(place) = place.filter(|_| self.has_bars(source)) else { return Ok(None) };
-        (**self.bars[place].get_or_init(|| Bars::of(tables[place], &self.settings).into()))
-            .as_ref()
-            .map(Some)
-            .map_err(Clone::clone)
+    /// The source, the bars and the level that a name stands for, if it is that of a table of bars.
+    fn bar_table<'a>(&self, name: &'a str) -> Result<Option<(&'a str, &Bars, Level)>> {
+        let bars = |(source, level)| Ok((source, self.bars(source).map_err(|error| error.about(name))?, level));
+        Level::of(name).map(bars).transpose()
+    }
+}
+
+impl BarCatalog for WithBars {
+    fn bars(&self, name: &str) -> Result<&Bars> {
+        refuse_bar_table(name)?;
+        let table = self.snapshot.table(name)?;
+        if !self.has_bars(table) {
+            table.time_and_id()?;
+            return Err(Error::invalid(format!(
+                "table \"{name}\" has no bars: run `ticklake bars` on it, or add [bars.{name}] to ticklake.toml; \
+                 getStats needs neither"
+            )));
+        }
+        let place = self.tables().iter().take_while(|other| other.name != name).count();
+        (**self.bars[place].get_or_init(|| Bars::of(table, &self.settings).into())).as_ref().map_err(Clone::clone)
     }
 
-    /// The source, the bars and the level that a name stands for, unless it is a stored table's own.
-    pub(crate) fn bar_table<'a>(&self, name: &'a str) -> Result<Option<(&'a str, &Bars, Level)>> {
-        let Some((source, level)) = Level::of(name).filter(|_| self.snapshot.table(name).is_err()) else {
-            return Ok(None);
-        };
-        Ok(self.bars_of(source)?.map(|bars| (source, bars, level)))
+    fn has_stored_bars(&self, table: &str, during: Range<i64>) -> Result<bool> {
+        let dates = self.snapshot.derived(table, Level::Day.name(), during, &[])?;
+        Ok(dates.iter().any(|(_, derived)| matches!(derived, Derived::Current(_))))
     }
 }
 
@@ -62,7 +75,12 @@ impl Catalog for WithBars {
     fn table(&self, name: &str) -> Result<&Table> {
         match self.bar_table(name)?.map(|(_, bars, level)| bars.table(level)) {
             Some(bars) => Ok(if bars.visible.name == name { &bars.visible } else { &bars.stored }),
-            None => self.snapshot.table(name),
+            None => self.snapshot.table(name).map_err(|_| {
+                let sources = self.tables().into_iter().filter(|table| self.has_bars(table));
+                let of_bars = sources.flat_map(|table| Level::ALL.map(|level| level.visible_name(&table.name)));
+                let names = self.tables().into_iter().map(|table| table.name.clone()).chain(of_bars);
+                Error::invalid(format!("there is no table \"{name}\"")).suggest(name, names)
+            }),
         }
     }
 
@@ -100,17 +118,5 @@ impl Catalog for WithBars {
 
     fn reference(&self, table: &str) -> Result<Batch> {
         self.snapshot.reference(table)
-    }
-
-    fn bars(&self, table: &str, during: Range<i64>) -> Result<Coverage> {
-        if !self.has_bars(table) {
-            return Ok(Coverage::NoBars);
-        }
-        let dates = self.snapshot.derived(table, Level::Day.name(), during, &[])?;
-        Ok(if dates.iter().any(|(_, derived)| matches!(derived, Derived::Current(_))) {
-            Coverage::SomeCurrent
-        } else {
-            Coverage::NoneCurrent
-        })
     }
 }

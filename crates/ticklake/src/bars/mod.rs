@@ -4,12 +4,13 @@ mod catalog;
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 pub(crate) use catalog::WithBars;
 use ticklake_api::{Bars, Level};
 use ticklake_core::time::{ALL_TIME, show_date};
-use ticklake_core::{Batch, Catalog, Context, Error, Result, Segment, Table};
+use ticklake_core::{Batch, Catalog, Context, Error, ErrorKind, Result, Segment, Table};
 use ticklake_store::{Derived, Snapshot};
 
 use crate::Database;
@@ -67,6 +68,7 @@ impl Database {
     /// # Errors
     /// If the table, its settings or the options are refused, which is found before any work; or the time runs out.
     pub fn generate_bars(&self, table: &str, options: &BarOptions, progress: &dyn Fn(u64, u64)) -> Result<BarReport> {
+        refuse_bar_table(table)?;
         let context =
             options.timeout.map_or_else(|| self.context.clone(), |timeout| self.context.with_timeout(timeout));
         let snapshot = self.snapshot()?;
@@ -86,10 +88,21 @@ impl Database {
         let mut report = BarReport { current: dates.len() - due.len(), ..BarReport::default() };
         let generation =
             Generation { database: self, snapshot: &snapshot, table, bars: &bars, wanted: &wanted, context: &context };
-        for (done, dates) in (0..).step_by(DATES_AT_ONCE).zip(due.chunks(DATES_AT_ONCE)) {
-            progress(done, due.len() as u64);
-            let written = context
-                .map(dates.to_vec(), |date| generation.date(date).map_err(|error| error.about(show_date(date))))?;
+        let done = AtomicUsize::new(0);
+        let generate = |date| {
+            let written =
+                generation.date(date).map_err(|error| generation.blame(date, error).about(show_date(date)))?;
+            done.fetch_add(usize::from(written.is_some()), Ordering::Relaxed);
+            Ok(written)
+        };
+        for (place, dates) in (0..).step_by(DATES_AT_ONCE).zip(due.chunks(DATES_AT_ONCE)) {
+            progress(place, due.len() as u64);
+            let written = context.map(dates.to_vec(), generate).map_err(|error| match options.timeout {
+                Some(timeout) if error.kind() == ErrorKind::TimedOut => {
+                    timed_out(timeout, done.load(Ordering::Relaxed), due.len())
+                }
+                _ => error,
+            })?;
             for (date, written) in dates.iter().zip(written) {
                 let [minute_bars, day_bars] = written.unwrap_or_default();
                 (report.minute_bars, report.day_bars) = (report.minute_bars + minute_bars, report.day_bars + day_bars);
@@ -99,6 +112,26 @@ impl Database {
         progress(due.len() as u64, due.len() as u64);
         Ok(report)
     }
+}
+
+fn timed_out(timeout: Duration, done: usize, due: usize) -> Error {
+    let milliseconds = timeout.as_millis();
+    Error::new(
+        ErrorKind::TimedOut,
+        format!(
+            "timeout: stopped after {milliseconds} ms, with {done} of {due} dates done; another run resumes from there"
+        ),
+    )
+}
+
+/// Refuses the name of a table of bars, where a table of ticks is needed.
+pub(crate) fn refuse_bar_table(name: &str) -> Result<()> {
+    let Some((source, level)) = Level::of(name) else { return Ok(()) };
+    let level = level.name();
+    Err(Error::invalid(format!(
+        "\"{name}\" is the name of the {level} bars of \"{source}\", which come and go with its ticks; \
+         give a table of ticks instead"
+    )))
 }
 
 /// One date is computed while another is written. More at once would only take more memory.
@@ -151,6 +184,25 @@ impl Generation<'_> {
             input = Arc::new(JustWritten { table, segment });
         }
         Ok(derivation.commit()?.then_some(counts))
+    }
+
+    /// Puts a refusal down to the first minute column that is refused in the same way by itself, if one is.
+    fn blame(&self, date: i64, error: Error) -> Error {
+        let compute = |column: &str| {
+            let pieces = self.bars.pieces_for(&[column.to_owned()])?;
+            let (_, plan) = self.bars.compute(Level::Minute, date, &[], |piece| pieces.contains(&piece));
+            ticklake_engine::run(&plan.into(), self.snapshot.clone(), self.context)?
+                .deliver(|_| Ok(()))
+                .collect::<Result<()>>()
+        };
+        let columns = self.bars.table(Level::Minute).visible.schema.names().skip(2);
+        match columns
+            .filter(|_| error.kind() == ErrorKind::Invalid)
+            .find(|column| compute(column).as_ref() == Err(&error))
+        {
+            Some(column) => Error::invalid(format!("{column}: {error}; `only` can leave it out")),
+            None => error,
+        }
     }
 }
 

@@ -8,8 +8,9 @@
 //! - `values`: q expressions for `agg`, each with the value that it has in the only row.
 //! - `error`: pieces of the message with which it is refused.
 //!
-//! Each case runs on one thread and on several, with its tables loaded whole and in pieces. Answers are worked out from
-//! the documented rules, never recorded from a run.
+//! Each case runs on one thread and on several, with its tables loaded whole and in pieces. For the tables that the file
+//! lists as `bars`, it also runs with their bars generated, and with those made stale by the last piece. Answers are
+//! worked out from the documented rules, never recorded from a run.
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -21,12 +22,13 @@ use libtest_mimic::{Arguments, Trial};
 use serde::Deserialize;
 use serde_json::{Map, Value as Json};
 use support::Row;
-use ticklake::{Database, ErrorKind, Field, Table, Type};
+use ticklake::{BarOptions, Database, ErrorKind, Field, Table, Type};
 use ticklake_core::Value;
 use ticklake_core::time::parse_temporal;
 
 const THREADS: [usize; 2] = [1, 4];
-const PIECES: [usize; 2] = [1, 3];
+/// In how many pieces tables are loaded, and after how many of those their bars are generated.
+const LOADS: [(usize, Option<usize>); 4] = [(1, None), (3, None), (3, Some(3)), (3, Some(2))];
 
 type Object = Map<String, Json>;
 
@@ -36,6 +38,8 @@ struct Suite {
     #[serde(default)]
     config: String,
     tables: Object,
+    #[serde(default)]
+    bars: Vec<String>,
     api: String,
     #[serde(default)]
     defaults: Object,
@@ -107,28 +111,37 @@ impl Suite {
 
     fn load(&self, home: &Path) -> Vec<(String, Database)> {
         let mut databases = Vec::new();
-        for pieces in PIECES {
-            let folder = home.join(pieces.to_string());
-            for (name, fixture) in &self.tables {
-                Fixture::deserialize(fixture).unwrap().load(&support::open(&folder, 1), name, pieces);
-            }
+        for (pieces, bars_after) in LOADS.into_iter().filter(|load| load.1.is_none() || !self.bars.is_empty()) {
+            let bars = bars_after.map_or(String::new(), |after| format!(", bars after {after}"));
+            let way = format!("{pieces} pieces{bars}");
+            let folder = home.join(&way);
+            std::fs::create_dir_all(&folder).unwrap();
             std::fs::write(folder.join("ticklake.toml"), &self.config).unwrap();
-            databases.extend(
-                THREADS.map(|threads| (format!("{pieces} pieces, {threads} threads"), support::open(&folder, threads))),
-            );
+            for (name, fixture) in &self.tables {
+                let bars_after = bars_after.filter(|_| self.bars.contains(name));
+                Fixture::deserialize(fixture).unwrap().load(&support::open(&folder, 1), name, pieces, bars_after);
+            }
+            databases
+                .extend(THREADS.map(|threads| (format!("{way}, {threads} threads"), support::open(&folder, threads))));
         }
         databases
     }
 }
 
 impl Fixture {
-    fn load(self, database: &Database, name: &str, pieces: usize) {
+    fn load(self, database: &Database, name: &str, pieces: usize, bars_after: Option<usize>) {
         let fields = self.columns.iter().map(|(name, ty)| Field::new(name, Type::deserialize(ty).unwrap()));
         let table = Table { name: name.to_owned(), schema: fields.collect(), time: self.time, id: self.id };
         let rows = typed(&self.rows, &table.schema);
-        let size = rows.len().div_ceil(pieces).max(1);
-        for start in (0..rows.len().max(1)).step_by(size) {
-            support::ingest(database, &table, &rows[start..rows.len().min(start + size)]);
+        let size = rows.len().div_ceil(pieces);
+        for piece in 0..pieces {
+            let rows = &rows[rows.len().min(piece * size)..rows.len().min((piece + 1) * size)];
+            if piece == 0 || !rows.is_empty() {
+                support::ingest(database, &table, rows);
+            }
+            if bars_after == Some(piece + 1) {
+                database.generate_bars(name, &BarOptions::default(), &|_, _| ()).unwrap();
+            }
         }
     }
 }

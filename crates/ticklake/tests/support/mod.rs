@@ -21,6 +21,11 @@ pub(crate) fn open(folder: &Path, threads: usize) -> Database {
 
 /// Adds rows to a table, in one ingest.
 pub(crate) fn ingest(database: &Database, table: &Table, rows: &[Row]) {
+    write(database, table, rows, false);
+}
+
+/// Adds rows to a table, perhaps in place of those that it has on their dates.
+pub(crate) fn write(database: &Database, table: &Table, rows: &[Row], replace: bool) {
     let arrays = table.schema.iter().enumerate().map(|(place, field)| {
         let column = column(field.ty, rows.iter().map(|row| &row[place]));
         (&field.name, column.to_arrow(&Zone::UTC).unwrap())
@@ -31,6 +36,7 @@ pub(crate) fn ingest(database: &Database, table: &Table, rows: &[Row]) {
         id: table.id.clone(),
         reference: table.time.is_none(),
         types: table.schema.iter().map(|field| (field.name.clone(), field.ty)).collect(),
+        replace,
         ..IngestOptions::default()
     };
     let input = Input::Arrow(Box::new(RecordBatchIterator::new([Ok(batch.clone())], batch.schema())));
