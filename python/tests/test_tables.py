@@ -67,7 +67,7 @@ def test_options_reach_the_reader(db):
     ("source", "options", "words"),
     [
         ("gone.csv", {}, "gone.csv"),
-        (TRADES, {}, "source: dict is neither a path nor"),
+        (TRADES, {}, "source: dict is neither a path"),
         (pd.DataFrame(TRADES | {"price": [1, "x"]}), {}, "source: .*price"),
         (pa.chunked_array([[1]]), {}, "cannot be read"),
         (pa.table(TRADES), {"tz": "Europe/Lundon"}, 'tz: .*did you mean "Europe/London"'),

@@ -9,10 +9,10 @@ db.get_stats(table="trade", startTS="2024-01-02", endTS="2024-01-03", analytics=
 
 import os
 
-from ticklake._database import BarReport, Database, IngestReport, TableInfo
+from ticklake._database import BarReport, Database, Finding, IngestReport, TableInfo
 from ticklake._ticklake import VERSION, RequestError
 
-__all__ = ["BarReport", "Database", "IngestReport", "RequestError", "TableInfo", "open"]
+__all__ = ["BarReport", "Database", "Finding", "IngestReport", "RequestError", "TableInfo", "open"]
 __version__ = VERSION
 
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import datetime as dt
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from ticklake import _ticklake
 from ticklake._inputs import Source, inputs
 from ticklake._ticklake import RequestError
+from ticklake._values import simplify
 
 # Importing pyarrow takes far longer than a small command, which has no use for it.
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ Request: TypeAlias = dict[str, Any] | str
 
 @dataclass(frozen=True)
 class IngestReport:
-    """What an ingest did."""
+    """What an ingest did or, in a dry run, would do."""
 
     rows: int
     """How many rows were added."""
@@ -33,6 +34,21 @@ class IngestReport:
     """The files that were already in, and so were left out."""
     notes: list[str]
     """What else there is to know about how the inputs were read."""
+    preview: pa.Table | None = field(default=None, repr=False)
+    """In a dry run, the first rows as they would be stored."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One kind of thing that looks wrong in a table."""
+
+    check: str
+    """`gaps`, `missing weekdays`, `days of unusual size`, `zero or negative prices`, `crossed quotes` or `spikes`."""
+    columns: list[str]
+    count: int
+    """How many ticks or dates are like this."""
+    example: str
+    """The earliest of them, in words."""
 
 
 @dataclass(frozen=True)
@@ -147,35 +163,90 @@ class Database:
         table: str,
         source: Source | Sequence[Source],
         *,
-        time: str | None = None,
+        preset: str | os.PathLike[str] | None = None,
+        columns: str | Sequence[str] = (),
+        time: str | Sequence[str] | None = None,
+        time_format: str | None = None,
+        date: str | dt.date | None = None,
+        date_order: Literal["dmy", "mdy"] | None = None,
+        tz: str | dt.tzinfo | None = None,
         id: str | None = None,
         id_value: str | None = None,
-        tz: str | dt.tzinfo = "UTC",
+        path: str | Sequence[str] = (),
         types: Mapping[str, str] | None = None,
+        scales: Mapping[str, float] | None = None,
+        nulls: Mapping[str, str | float] | None = None,
         decimal: Literal["point", "comma"] | None = None,
-        date_order: Literal["dmy", "mdy"] | None = None,
+        drop: str | Sequence[str] = (),
+        ignore: str | Sequence[str] = (),
+        trailer: str | None = None,
         reference: bool = False,
         replace: bool = False,
+        dry_run: bool = False,
     ) -> IngestReport:
         """Adds rows to a table, which is created if need be: all of them or none.
 
         Args:
             table: The table's name.
-            source: A CSV, Parquet or Arrow file; a pandas, Polars or Arrow table; or a list of these. A file that is
-                already in is skipped, but a table is added however often it is given.
-            time: The time column, if it is not the table's or called `time`, `timestamp`, `datetime` or `ts`.
+            source: The path of a file, a folder or a kdb+ database; a glob; an open file; a pandas, Polars or Arrow
+                table; or a list of these. A file that is already in is skipped, but a table is added however often it
+                is given.
+            preset: A vendor, such as `taq`, or a TOML file: it gives the options that are not given here.
+            columns: The names of the columns, for a file that has no header.
+            time: The time column, if it is not the table's or called `time`, `timestamp`, `datetime` or `ts`; or a
+                date column and a time column.
+            time_format: The unit of the times, `s`, `ms`, `us` or `ns`; or their pattern, such as `%H%M%S%9f`.
+            date: The date, for a source that has only the time of day.
+            date_order: The order of day and month, for a file whose dates leave it open.
+            tz: The zone of the times that name none. By default it is UTC.
             id: The id column, if it is not the table's or called `sym`, `symbol` or `ticker`.
             id_value: The id of every row, for a source that has no id column.
-            tz: The zone of the times that name none.
+            path: Where each file's path has its id or date: `{sym}/{date}.csv`.
             types: Types for columns, in place of the inferred ones: `{"size": "float"}`.
+            scales: Factors to multiply columns by: `{"price": 0.0001}`.
+            nulls: The values that stand for missing ones: `{"bid": 0}`.
             decimal: The decimal mark, for a file whose numbers leave it open.
-            date_order: The order of day and month, for a file whose dates leave it open.
+            drop: Columns to leave out.
+            ignore: Names of files to leave out of folders and zip archives: `*.txt`.
+            trailer: The first field of a closing row that is not data.
             reference: Makes a reference table: one with no time and no id.
             replace: Replaces the dates that the source covers, or the whole of a reference table.
+            dry_run: Reads everything and stores nothing. The report has the first rows as its `preview`.
         """
-        keys = {"time": time, "id": id, "id_value": id_value, "reference": reference}
-        reading = {"tz": tz, "types": types, "decimal": decimal, "date_order": date_order}
-        return IngestReport(**self._native.ingest(table, inputs(source), {**keys, **reading, "replace": replace}))
+        options = {
+            "preset": preset and os.fspath(preset),
+            "columns": _names(columns),
+            "time": ",".join(time) if isinstance(time, list | tuple) else time,
+            "time_format": time_format,
+            "date": None if date is None else _date_text(date),
+            "date_order": date_order,
+            "tz": tz,
+            "id": id,
+            "id_value": id_value,
+            "path": [path] if isinstance(path, str) else path,
+            "types": types,
+            "scales": scales,
+            "nulls": {name: str(value) for name, value in nulls.items()} if isinstance(nulls, Mapping) else nulls,
+            "decimal": decimal,
+            "drop": _names(drop),
+            "ignore": [ignore] if isinstance(ignore, str) else ignore,
+            "trailer": trailer,
+            "reference": reference,
+            "replace": replace,
+            "dry_run": dry_run,
+        }
+        return IngestReport(**self._native.ingest(table, inputs(source), options))
+
+    def check(self, table: str, *, gap: str | dt.timedelta | None = None, spike: float = 10.0) -> list[Finding]:
+        """What looks wrong in a table's ticks. The list is empty if nothing does.
+
+        Args:
+            table: The table's name.
+            gap: How long an id may go without a tick. By default it is 5 minutes, or longer for one that seldom ticks.
+            spike: By how many percent a price may stand out from both its neighbours.
+        """
+        longest = gap if gap is None or isinstance(gap, str) else str(simplify(gap))
+        return [Finding(*fields) for fields in self._native.check(table, longest, spike)]
 
     def tables(self) -> dict[str, TableInfo]:
         """Every table, by name."""
@@ -218,6 +289,10 @@ class Database:
 def _dates(date: str | dt.date | Iterable[str | dt.date]) -> list[str]:
     dates = date if isinstance(date, Iterable) and not isinstance(date, str) else [date]
     return [_date_text(each) for each in dates]
+
+
+def _names(names: str | Sequence[str]) -> Sequence[str]:
+    return [name.strip() for name in names.split(",")] if isinstance(names, str) else names
 
 
 def _date_text(date: object) -> str:

@@ -1,9 +1,10 @@
 """What can be ingested, as the paths and Arrow streams that the engine reads."""
 
+import io
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import IO, Any, Protocol, TypeAlias
 
 from ticklake._ticklake import RequestError
 from ticklake._values import is_instance
@@ -15,11 +16,11 @@ class ArrowStream(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
 
 
-Source: TypeAlias = str | os.PathLike[str] | ArrowStream
+Source: TypeAlias = str | os.PathLike[str] | IO[bytes] | IO[str] | ArrowStream
 
 
 def inputs(sources: Source | Sequence[Source]) -> list[object]:
-    """A path or a capsule for each source."""
+    """A path, a file's bytes or a capsule for each source."""
     return [_input(source) for source in (sources if isinstance(sources, list | tuple) else [sources])]
 
 
@@ -28,9 +29,12 @@ def _input(source: Any) -> object:
         return Path(source).expanduser()
     if is_instance(source, "pandas", "DataFrame"):
         source = _from_pandas(source)
+    if isinstance(source, io.IOBase):
+        contents = source.read()
+        return contents.encode() if isinstance(contents, str) else contents
     if not hasattr(source, "__arrow_c_stream__"):
         kind = type(source).__name__
-        raise RequestError(f"source: {kind} is neither a path nor a pandas, Polars or Arrow table")
+        raise RequestError(f"source: {kind} is neither a path, an open file, nor a pandas, Polars or Arrow table")
     return source.__arrow_c_stream__()
 
 

@@ -3,6 +3,7 @@
 //! Results go to standard output, and progress and messages to standard error.
 
 mod bars;
+mod check;
 mod console;
 mod delete;
 mod demo;
@@ -45,10 +46,11 @@ Exit status: 0 done, 2 input or request refused, 1 anything else.";
 #[derive(Subcommand)]
 enum Command {
     Demo(demo::Demo),
-    Ingest(ingest::Ingest),
+    Ingest(Box<ingest::Ingest>),
     Query(query::Query),
     Tables(tables::Tables),
     Bars(bars::Bars),
+    Check(check::Check),
     Delete(delete::Delete),
     /// Print a script that completes commands and options in a shell
     #[command(after_help = "Examples:\n  source <(ticklake completions bash)\n  ticklake completions fish | source")]
@@ -62,10 +64,11 @@ impl Command {
     fn run(self, out: &mut Output) -> Result<()> {
         match self {
             Self::Demo(demo) => demo.run(out),
-            Self::Ingest(ingest) => ingest.run(),
+            Self::Ingest(ingest) => ingest.run(out),
             Self::Query(query) => query.run(out),
             Self::Tables(tables) => tables.run(out),
             Self::Bars(bars) => bars.run(),
+            Self::Check(check) => check.run(out),
             Self::Delete(delete) => delete.run(),
             Self::Completions { shell } => {
                 // The generator panics on a failed write, so it is not given the pipe.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueHint};
 use indicatif::{DecimalBytes, HumanCount};
 use ticklake::Align::{Left, Right};
-use ticklake::{BarState, Database, Field, Result, TableInfo, TextTable};
+use ticklake::{BarState, Database, Field, Result, Table, TableInfo, TextTable};
 
 use crate::console::{Output, date_range, rows, say};
 
@@ -84,17 +84,22 @@ pub(crate) fn overview(tables: &[TableInfo]) -> String {
     format!("{}{}", list.column("columns", Left, tables.iter().map(columns)), bar_tables(tables))
 }
 
-fn describe(info: &TableInfo, out: &mut Output) -> Result<()> {
-    let TableInfo { table, dates, .. } = info;
+/// A table's columns, with their types and roles.
+pub(crate) fn columns(table: &Table) -> TextTable {
     let role = |field: &Field| match Some(&field.name) {
         name if name == table.time.as_ref() => "time",
         name if name == table.id.as_ref() => "id",
         _ => "",
     };
-    let columns = TextTable::default()
+    TextTable::default()
         .column("column", Left, table.schema.names())
         .column("type", Left, table.schema.iter().map(|field| field.ty))
-        .column("role", Left, table.schema.iter().map(role));
+        .column("role", Left, table.schema.iter().map(role))
+}
+
+fn describe(info: &TableInfo, out: &mut Output) -> Result<()> {
+    let TableInfo { table, dates, .. } = info;
+    let columns = columns(table);
     let origin = info.source.as_ref().map_or_else(String::new, |source| format!("bars of {source}, stored as "));
     out.print(format_args!("{}: {origin}{}, {}\n\n{columns}", table.name, rows(info.rows), DecimalBytes(info.bytes)))?;
     let mut list = TextTable::default()

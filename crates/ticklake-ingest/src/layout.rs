@@ -3,10 +3,11 @@
 use ticklake_core::{Error, Result, Table, Type};
 
 use crate::IngestOptions;
+use crate::names::{find, list, no_column, select};
 use crate::source::Source;
 
 /// The two columns that every table of ticks has.
-struct Key {
+pub(crate) struct Key {
     name: &'static str,
     ty: Type,
     /// The names that it is looked for under, best first.
@@ -14,10 +15,10 @@ struct Key {
     advice: &'static str,
 }
 
-const TIME: Key = Key {
+pub(crate) const TIME: Key = Key {
     name: "time",
     ty: Type::Timestamp,
-    usual_names: &["time", "timestamp", "datetime", "ts"],
+    usual_names: &["time", "timestamp", "datetime", "ts", "ts_recv", "ts_event"],
     advice: "name it with --time, or give --reference for a table with no time",
 };
 const ID: Key = Key {
@@ -61,11 +62,22 @@ impl Layout {
             }
         }
         for source in sources {
-            layout.add(source, options, has_keys).map_err(|error| error.about(&source.name))?;
+            layout.add(source, has_keys).map_err(|error| error.about(&source.name))?;
         }
         let reference_id = options.id.iter().filter(|_| !has_keys).map(|id| ("--id", id, &Type::Symbol));
         for (option, name, ty) in options.types.iter().map(|(name, ty)| ("--type", name, ty)).chain(reference_id) {
             layout.ask(name, *ty).map_err(|error| error.about(option))?;
+        }
+        for (option, names) in
+            [("--scale", Vec::from_iter(options.scales.keys())), ("--null", Vec::from_iter(options.nulls.keys()))]
+        {
+            if let Some(name) = names.into_iter().find(|name| select(layout.names(), name).is_empty()) {
+                return Err(no_column(name, layout.names()).about(option));
+            }
+        }
+        let dropped = sources.iter().flat_map(|source| &source.dropped).map(String::as_str);
+        if let Some(name) = options.drop.iter().find(|name| select(dropped.clone(), name).is_empty()) {
+            return Err(no_column(name, sources.iter().take(1).flat_map(Source::names)).about("--drop"));
         }
         Ok(layout)
     }
@@ -89,10 +101,15 @@ impl Layout {
         self.slots.iter().map(|slot| slot.name.as_str())
     }
 
-    fn add(&mut self, source: &Source, options: &IngestOptions, has_keys: bool) -> Result<()> {
-        let key_columns = has_keys.then(|| self.key_columns(source, options)).transpose()?;
+    fn add(&mut self, source: &Source, has_keys: bool) -> Result<()> {
+        let key_columns = has_keys.then(|| self.key_columns(source)).transpose()?;
         if let Some((time, id)) = key_columns.filter(|_| self.keys.is_none()) {
             self.start(source, time, id);
+        }
+        let scaled = key_columns.iter().flat_map(|(time, id)| [Some(*time), *id]).flatten();
+        if let Some(key) = scaled.map(|column| &source.contents.columns[column]).find(|key| key.scale.is_some()) {
+            let advice = "for the unit of times, give --time-format";
+            return Err(Error::invalid(format!("--scale: \"{}\" is the time or the id; {advice}", key.name)));
         }
         let mut feeds = vec![None; self.slots.len()];
         if let Some(([time_slot, id_slot], (time, id))) = self.keys.zip(key_columns) {
@@ -142,7 +159,8 @@ impl Layout {
     }
 
     /// An input's time column, and its id column unless the options give the id.
-    fn key_columns(&self, source: &Source, options: &IngestOptions) -> Result<(usize, Option<usize>)> {
+    fn key_columns(&self, source: &Source) -> Result<(usize, Option<usize>)> {
+        let options = &source.options;
         let [time_name, id_name] = [0, 1].map(|key| self.keys.map(|keys| self.slots[keys[key]].name.as_str()));
         let time = TIME.find(source, options.time.as_deref(), time_name)?;
         if options.id_value.is_some() {
@@ -171,19 +189,26 @@ impl Layout {
 
     fn ask(&mut self, name: &str, ty: Type) -> Result<()> {
         ty.name().parse::<Type>()?;
-        let slot = find(self.names(), name).ok_or_else(|| no_column(name, self.names()))?;
-        let slot = &mut self.slots[slot];
-        if let Some(fixed) = slot.fixed.filter(|fixed| *fixed != ty) {
-            let why = format!("the table holds \"{name}\" as {fixed}, and neither --type nor --replace makes it {ty}");
-            return Err(Error::invalid(why));
+        let named = select(self.names(), name);
+        if named.is_empty() {
+            return Err(no_column(name, self.names()));
         }
-        slot.asked = Some(ty);
+        for slot in named {
+            let Slot { name, fixed, asked } = &mut self.slots[slot];
+            let widens = |fixed: Type| fixed.is_number() && fixed.widen(ty) == Some(ty);
+            if let Some(fixed) = fixed.filter(|fixed| *fixed != ty && !widens(*fixed)) {
+                let why =
+                    format!("the table holds \"{name}\" as {fixed}, and neither --type nor --replace makes it {ty}");
+                return Err(Error::invalid(why));
+            }
+            *asked = Some(ty);
+        }
         Ok(())
     }
 }
 
 impl Key {
-    fn find(&self, source: &Source, given: Option<&str>, of_table: Option<&str>) -> Result<usize> {
+    pub(crate) fn find(&self, source: &Source, given: Option<&str>, of_table: Option<&str>) -> Result<usize> {
         if let Some(name) = given {
             let refuse = || no_column(name, source.names()).about(format!("--{}", self.name));
             return find(source.names(), name).ok_or_else(refuse);
@@ -199,28 +224,11 @@ fn check_options(options: &IngestOptions, has_keys: bool) -> Result<()> {
     let why = match options {
         IngestOptions { reference: true, .. } if has_keys => "--reference: the table exists, and holds ticks",
         IngestOptions { time: Some(_), .. } if !has_keys => "--time: a reference table has no time column",
+        IngestOptions { date: Some(_), .. } if !has_keys => "--date: a reference table has no time column",
         IngestOptions { id_value: Some(_), .. } if !has_keys => "--id-value: a reference table has no id column",
         IngestOptions { id: Some(_), id_value: Some(_), .. } => "give --id or --id-value, not both",
         IngestOptions { id_value: Some(id), .. } if id.is_empty() => "--id-value: it is empty",
         _ => return Ok(()),
     };
     Err(Error::invalid(why))
-}
-
-/// Where a name is: as spelt, or else in another letter case.
-fn find<'a>(mut names: impl Iterator<Item = &'a str> + Clone, name: &str) -> Option<usize> {
-    names.clone().position(|each| each == name).or_else(|| names.position(|each| each.eq_ignore_ascii_case(name)))
-}
-
-fn no_column<'a>(name: &str, names: impl Iterator<Item = &'a str> + Clone) -> Error {
-    Error::invalid(format!("there is no column \"{name}\" among {}", list(names.clone()))).suggest(name, names)
-}
-
-/// Names, quoted, for a message.
-pub(crate) fn list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
-    const MOST: usize = 20;
-    let show = |(place, name): (usize, &str)| {
-        if place < MOST { crate::cell::quoted(name.as_bytes()) } else { "...".to_owned() }
-    };
-    names.into_iter().take(MOST + 1).enumerate().map(show).collect::<Vec<_>>().join(", ")
 }

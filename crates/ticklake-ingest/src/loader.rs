@@ -1,20 +1,31 @@
 //! Takes an ingest's inputs from opening to batches of the table's schema.
 
-use ticklake_core::{Batch, Column, Context, Error, ErrorKind, Field, NULL, Result, Table, Type, Value};
+use ticklake_core::time::Zone;
+use ticklake_core::{Batch, Column, Context, Error, ErrorKind, Field, Result, Table, Type};
 
-use crate::cell::{Basis, Evidence, Misfit, Reading, Spelling};
-use crate::layout::{Layout, list};
+use crate::cell::{Basis, Evidence, Spelling};
+use crate::find::{Finder, Found};
+use crate::layout::Layout;
+use crate::names::list;
 use crate::piece::{Piece, Pieces, Rows, in_parallel, round_bytes};
-use crate::source::Source;
-use crate::{IngestOptions, Input, arrow, cell, typing};
+use crate::preset::{Recipe, recipes};
+use crate::reader::{Read, Reader};
+use crate::repeated::RowOrder;
+use crate::source::{Opener, Source};
+use crate::{IngestOptions, Input, Origin, typing};
 
 /// Small enough for a piece of text to stay in cache while its columns are read, one after another.
 const PIECE_BYTES: usize = 1 << 20;
 
 /// Reads inputs as rows of one table.
+///
+/// A folder, a glob or an archive stands for its files, and each of those is an input with a number of its own.
 pub struct Loader<'a> {
     options: &'a IngestOptions,
     context: &'a Context,
+    stored: Option<Table>,
+    recipes: Vec<Recipe>,
+    found: Vec<Found>,
     sources: Vec<Source>,
     layout: Layout,
     table: Table,
@@ -22,17 +33,6 @@ pub struct Loader<'a> {
     bases: Vec<Basis>,
     /// By input.
     spellings: Vec<Spelling>,
-}
-
-/// The file that an input is, for telling whether it has been loaded before.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Origin {
-    /// Its path, as given.
-    pub name: String,
-    /// The same for two files that have the same bytes and are given the same id.
-    pub identity: String,
-    /// The other options that decide what is read from it.
-    pub options: String,
 }
 
 /// How [`Loader::read`] ended.
@@ -61,11 +61,17 @@ impl<'a> Loader<'a> {
         if inputs.is_empty() {
             return Err(Error::invalid("there is nothing to ingest: give at least one file"));
         }
-        let sources = context.map(inputs, |input| Source::open(input, context))?;
+        let recipes = recipes(options)?;
+        let ignored = recipes.iter().flat_map(|recipe| &recipe.options.ignore).map(String::as_str).collect();
+        let finder = Finder { table: name, ignored, domains: Default::default(), context };
+        let found: Vec<Found> = context.map(inputs, |input| finder.find(input))?.into_iter().flatten().collect();
+        let opener = Opener { stored, is_thorough: false, context };
+        let sources = context.map(found.iter().collect(), |found| opener.open(found, &recipes))?;
         let layout = Layout::new(stored, &sources, options)?;
         let [time, id] = [0, 1].map(|key| layout.keys.map(|keys| layout.slots[keys[key]].name.clone()));
         let table = Table { name: name.to_owned(), schema: Default::default(), time, id };
-        let mut loader = Self { options, context, sources, layout, table, bases: Vec::new(), spellings: Vec::new() };
+        let (stored, bases, spellings) = (stored.cloned(), Vec::new(), Vec::new());
+        let mut loader = Self { options, context, stored, recipes, found, sources, layout, table, bases, spellings };
         loader.decide_types();
         Ok(loader)
     }
@@ -81,10 +87,10 @@ impl<'a> Loader<'a> {
     /// If a file cannot be read.
     pub fn origins(&self) -> Result<Vec<Option<Origin>>> {
         self.context.map(self.sources.iter().enumerate().collect(), |(input, source)| {
-            let Some(file) = &source.file else { return Ok(None) };
-            let fingerprint = file.fingerprint(self.context).map_err(|error| error.about(&source.name))?;
-            let identity = format!("{fingerprint:032x}{}", self.options.id_value.as_deref().unwrap_or_default());
-            Ok(Some(Origin { name: source.name.clone(), identity, options: self.options_in_effect(input) }))
+            let key = |key: usize| {
+                Some(source.contents.columns[self.layout.feed(input, self.layout.keys?[key])?].name.as_str())
+            };
+            Origin::of(source, [key(0), key(1)], self.context).map_err(|error| error.about(&source.name))
         })
     }
 
@@ -93,9 +99,7 @@ impl<'a> Loader<'a> {
         let mut notes = Vec::new();
         for &input in inputs {
             let (Source { name, contents, .. }, missing) = (&self.sources[input], self.layout.unfed(input));
-            if let Some(line) = contents.text.as_ref().and_then(|text| text.line_below_title) {
-                notes.push(format!("{name} has its header on line {line}: what is above it was left out"));
-            }
+            notes.extend(contents.text.iter().filter_map(|text| Some(format!("{name} {}", text.note.as_ref()?))));
             if !missing.is_empty() {
                 notes.push(format!("{name} lacks {}: its rows have nulls there", list(missing)));
             }
@@ -116,12 +120,12 @@ impl<'a> Loader<'a> {
         mut sink: impl FnMut(usize, Batch) -> Result<()>,
     ) -> Result<Outcome> {
         let mut rows = 0;
-        let outcome = self.pass(inputs, progress, Self::batch, |input, batch| {
+        let outcome = self.batches(inputs, progress, |input, batch| {
             rows += batch.rows();
             sink(input, batch)
         });
         let may_retype = self.sources.iter().any(Source::is_sampled)
-            && inputs.iter().all(|input| self.sources[*input].file.is_some());
+            && inputs.iter().all(|input| !self.sources[*input].files.is_empty());
         match outcome {
             Err(error) if error.kind() == ErrorKind::Invalid && may_retype => {
                 self.survey(inputs, progress)?;
@@ -132,22 +136,50 @@ impl<'a> Loader<'a> {
         }
     }
 
-    fn options_in_effect(&self, input: usize) -> String {
-        let IngestOptions { tz, decimal, date_order, .. } = self.options;
-        let columns = &self.sources[input].contents.columns;
-        let keys = ["--time", "--id"].into_iter().zip(self.layout.keys.into_iter().flatten());
-        let keys = keys
-            .filter_map(|(option, slot)| Some(format!("{option} {}", columns[self.layout.feed(input, slot)?].name)));
-        let others = [
-            Some(format!("--tz {tz}")),
-            decimal.map(|mark| format!("--decimal {}", ["point", "comma"][mark as usize])),
-            date_order.map(|order| format!("--date-order {}", ["dmy", "mdy"][order as usize])),
-        ];
-        keys.chain(others.into_iter().flatten()).collect::<Vec<_>>().join(" ")
+    /// Makes the batches in parallel, and settles their repeated local times in order.
+    fn batches(
+        &self,
+        inputs: &[usize],
+        progress: &dyn Fn(u64, u64),
+        mut sink: impl FnMut(usize, Batch) -> Result<()>,
+    ) -> Result<()> {
+        let read = |input: usize, rows: Rows| {
+            let (source, spelling) = (&self.sources[input], self.spellings[input]);
+            let reader =
+                Reader { input, source, spelling, layout: &self.layout, table: &self.table, bases: &self.bases };
+            let Read { batch, later_times } = reader.read(&rows)?;
+            Ok((batch, later_times.map(|times| (times, rows))))
+        };
+        let zone = |input: usize| self.sources[input].options.tz.clone().unwrap_or(Zone::UTC);
+        let end = |(input, mut order): (usize, RowOrder)| {
+            order.end(None, &zone(input)).map_err(|error| self.blame(input, error))
+        };
+        let mut following: Option<(usize, RowOrder)> = None;
+        self.pass(inputs, progress, read, |input, (batch, repeats)| {
+            let Some([time, id]) = self.layout.keys else { return sink(input, batch) };
+            following.take_if(|(followed, _)| *followed != input).map(end).transpose()?;
+            let (_, order) = following.get_or_insert_with(|| (input, RowOrder::default()));
+            let (schema, rows, mut columns) = (batch.schema().clone(), batch.rows(), batch.into_columns());
+            let (times, ids) = (columns[time].as_ints(), columns[id].as_text());
+            if let Some((later, rows)) = repeats {
+                let place = |row| format!("{}, column \"{}\"", rows.place(row), schema[time].name);
+                let chosen = order.choose([times, later.as_ints()], ids, &zone(input), place);
+                columns[time] =
+                    Column::ints(Type::Timestamp, chosen.map_err(|error| self.blame(input, error))?).null_free(true);
+            } else {
+                order.pass(times, ids, &zone(input)).map_err(|error| self.blame(input, error))?;
+            }
+            sink(input, Batch::new(schema, columns, rows))
+        })?;
+        following.map_or(Ok(()), end)
+    }
+
+    fn blame(&self, input: usize, error: Error) -> Error {
+        if error.kind() == ErrorKind::Invalid { error.about(&self.sources[input].name) } else { error }
     }
 
     fn decide_types(&mut self) {
-        self.spellings = self.sources.iter().map(|source| typing::spelling(source, self.options)).collect();
+        self.spellings = self.sources.iter().map(typing::spelling).collect();
         let decide = |(place, slot)| {
             let feeds = (0..self.sources.len()).filter_map(|input| {
                 Some((&self.sources[input].contents.columns[self.layout.feed(input, place)?], self.spellings[input]))
@@ -162,16 +194,25 @@ impl<'a> Loader<'a> {
     /// Replaces the evidence of the first rows with that of all rows.
     fn survey(&mut self, inputs: &[usize], progress: &dyn Fn(u64, u64)) -> Result<()> {
         let inputs: Vec<usize> = inputs.iter().copied().filter(|input| self.sources[*input].is_sampled()).collect();
+        let open_ended = inputs.iter().filter(|input| self.sources[**input].contents.format.may_gain_columns());
+        let opener = Opener { stored: self.stored.as_ref(), is_thorough: true, context: self.context };
+        let reopen = |&input: &usize| Ok((input, opener.open(&self.found[input], &self.recipes)?));
+        for (input, source) in self.context.map(open_ended.collect(), reopen)? {
+            self.sources[input] = source;
+        }
+        self.layout = Layout::new(self.stored.as_ref(), &self.sources, self.options)?;
+
         let mut totals: Vec<Vec<Evidence>> = vec![Vec::new(); self.sources.len()];
-        let look =
-            |_: &Self, _, rows: &Rows| Ok(if let Rows::Text(records) = rows { records.evidence() } else { Vec::new() });
+        let look = |_, rows: Rows| Ok(if let Rows::Text(records) = rows { records.evidence() } else { Vec::new() });
         self.pass(&inputs, progress, look, |input, columns| {
             totals[input].resize(columns.len(), Evidence::default());
             totals[input].iter_mut().zip(columns).for_each(|(total, evidence)| *total += evidence);
             Ok(())
         })?;
         for (source, totals) in self.sources.iter_mut().zip(totals) {
-            source.contents.columns.iter_mut().zip(totals).for_each(|(column, total)| column.evidence = total);
+            source
+                .columns_read()
+                .for_each(|column| column.evidence = totals.get(column.place).copied().unwrap_or(column.evidence));
             source.contents.text.iter_mut().for_each(|text| text.is_sampled = false);
         }
         self.decide_types();
@@ -183,13 +224,10 @@ impl<'a> Loader<'a> {
         &self,
         inputs: &[usize],
         progress: &dyn Fn(u64, u64),
-        work: impl Fn(&Self, usize, &Rows) -> Result<U> + Sync,
+        work: impl Fn(usize, Rows) -> Result<U> + Sync,
         mut sink: impl FnMut(usize, U) -> Result<()>,
     ) -> Result<()> {
-        let blame = |input: usize, error: Error| match error.kind() {
-            ErrorKind::Invalid => error.about(&self.sources[input].name),
-            _ => error,
-        };
+        let blame = |input, error| self.blame(input, error);
         let piece_bytes = PIECE_BYTES.min(round_bytes(self.context) / self.context.limits().threads).max(1 << 12);
         let pieces = inputs.iter().flat_map(|&input| {
             let pieces = self.sources[input].contents.format.pieces(piece_bytes, self.context);
@@ -197,8 +235,7 @@ impl<'a> Loader<'a> {
             pieces.map(move |piece| piece.map(|piece| (input, piece)).map_err(|error| blame(input, error)))
         });
         let decode = |input, piece: Piece| {
-            let results =
-                (piece.decode)().and_then(|all| all.into_iter().map(|rows| work(self, input, &rows)).collect());
+            let results = (piece.decode)().and_then(|all| all.into_iter().map(|rows| work(input, rows)).collect());
             Ok((input, piece.position, results.map_err(|error| blame(input, error))?))
         };
         let (mut starts, mut total) = (vec![0; self.sources.len()], 0);
@@ -216,58 +253,10 @@ impl<'a> Loader<'a> {
         Ok(())
     }
 
-    fn batch(&self, input: usize, rows: &Rows) -> Result<Batch> {
-        let columns = self.table.schema.iter().enumerate().map(|(slot, field)| {
-            let Some(column) = self.layout.feed(input, slot) else {
-                return Ok(match self.options.id_value.as_deref().filter(|_| self.layout.is_id(slot)) {
-                    Some(id) => Column::repeat(&Value::from(id), rows.len()),
-                    None => Column::nulls(field.ty, rows.len()),
-                });
-            };
-            self.column(input, rows, column, slot).map_err(|Misfit { row, why }| {
-                let name = &self.sources[input].contents.columns[column].name;
-                let is_guess = matches!((self.bases[slot], rows), (Basis::Inferred | Basis::NoValues, Rows::Text(_)));
-                let advice = if is_guess {
-                    format!("; to keep the column as text, give --type {name}=symbol")
-                } else {
-                    String::new()
-                };
-                Error::invalid(format!("{}, column \"{name}\": {why}{advice}", rows.place(row)))
-            })
-        });
-        Ok(Batch::new(self.table.schema.clone(), columns.collect::<Result<_>>()?, rows.len()))
-    }
-
-    fn column(&self, input: usize, rows: &Rows, column: usize, slot: usize) -> Result<Column, Misfit> {
-        let (source, field) = (&self.sources[input], &self.table.schema[slot]);
-        let reading = Reading {
-            ty: field.ty,
-            basis: self.bases[slot],
-            is_sampled: source.is_sampled(),
-            spelling: self.spellings[input],
-            zone: &self.options.tz,
-            is_positional: source.contents.text.as_ref().is_some_and(|text| !text.is_padded)
-                && field.name.to_lowercase().contains("cond"),
-        };
-        let values = match rows {
-            Rows::Text(records) => cell::read(records.cells(column), &reading)?,
-            Rows::Arrow { batch, .. } => arrow::read(batch.column(column), &reading)?,
-        };
-        if field.ty == Type::Timestamp && self.table.time.as_ref() == Some(&field.name) {
-            if let Some(row) =
-                values.has_nulls().then(|| values.as_ints().iter().position(|time| *time == NULL)).flatten()
-            {
-                return Err(Misfit { row, why: "there is no time, and every tick needs one".to_owned() });
-            }
-            return Ok(values.null_free(true));
-        }
-        Ok(values)
-    }
-
     fn check_complete(&self, inputs: &[usize], rows: usize) -> Result<()> {
         for source in inputs.iter().map(|input| &self.sources[*input]) {
             source
-                .file
+                .files
                 .iter()
                 .try_for_each(|file| file.check_unchanged())
                 .map_err(|error| error.about(&source.name))?;

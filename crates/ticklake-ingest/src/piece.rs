@@ -9,6 +9,11 @@ use crate::csv::Records;
 pub(crate) trait Format: Send + Sync {
     /// The input from its start, in pieces of about `bytes` where the format lets it be cut so.
     fn pieces(&self, bytes: usize, context: &Context) -> Result<Pieces>;
+
+    /// Whether later rows can have columns that the first lack.
+    fn may_gain_columns(&self) -> bool {
+        false
+    }
 }
 
 pub(crate) type Pieces = Box<dyn Iterator<Item = Result<Piece>> + Send>;

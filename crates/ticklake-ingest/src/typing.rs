@@ -5,7 +5,7 @@ use ticklake_core::Type;
 use crate::cell::{Basis, Spelling, Tally};
 use crate::layout::Slot;
 use crate::source::{Source, SourceColumn};
-use crate::{DateOrder, DecimalMark, IngestOptions};
+use crate::{DateOrder, DecimalMark};
 
 /// Columns that name instruments, and so are text even if all they hold is `700`, `1E5` or `TRUE`.
 const INSTRUMENT_NAMES: [&str; 7] = ["sym", "symbol", "ticker", "ric", "isin", "cusip", "sedol"];
@@ -17,12 +17,24 @@ fn is_quantity(name: &str) -> bool {
         || ["bid", "ask", "qty", "quantity", "amount"].contains(&name.as_str())
 }
 
+/// Whether a column's name says that it holds prices, such as `price`, `Bid_Price`, `ask`, `bid_px_00` or `close`.
+pub fn is_price(name: &str) -> bool {
+    let name = name.to_lowercase();
+    let name = name.trim_matches(['<', '>']).trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '_');
+    ["price", "px"].iter().any(|end| name.ends_with(end))
+        || ["bid", "ask", "offer", "best_bid", "best_ask", "mid", "last", "open", "high", "low", "close", "vwap"]
+            .contains(&name)
+}
+
 /// The type of a slot, from the columns that feed it and their files' spellings.
 pub(crate) fn slot_type(slot: &Slot, feeds: &[(&SourceColumn, Spelling)], of_ticks: bool) -> (Type, Basis) {
     match (slot.asked, slot.fixed) {
         (Some(ty), _) => return (ty, Basis::Asked),
         (None, Some(ty)) => return (ty, Basis::Fixed),
         (None, None) => {}
+    }
+    if let Some(ty) = feeds.iter().find_map(|(column, _)| column.preferred) {
+        return (ty, Basis::Asked);
     }
     let tally = feeds.iter().fold(Tally::default(), |sum, (column, spelling)| sum + column.evidence.tally(*spelling));
     let is_quantity = of_ticks && is_quantity(&slot.name);
@@ -34,20 +46,24 @@ pub(crate) fn slot_type(slot: &Slot, feeds: &[(&SourceColumn, Spelling)], of_tic
         }
         guess => guess,
     };
+    // A day on which every price is whole says nothing of the next.
+    let is_whole_price = guess == Some(Type::Long) && is_price(&slot.name) && !tally.has_huge();
+    let guess = if is_whole_price { Some(Type::Float) } else { guess };
     let declared = feeds.iter().filter_map(|(column, _)| column.declared);
     match declared.chain(guess).reduce(|first, next| first.widen(next).unwrap_or(first)) {
         Some(Type::Symbol) if !is_instrument && feeds.iter().any(|(column, _)| column.is_varied) => {
             (Type::String, Basis::Inferred)
         }
         Some(ty) => (ty, Basis::Inferred),
-        None => (if is_quantity { Type::Float } else { Type::Symbol }, Basis::NoValues),
+        None => (if is_quantity || is_price(&slot.name) { Type::Float } else { Type::Symbol }, Basis::NoValues),
     }
 }
 
 /// How a file spells its values. What neither the file nor the options decide stays open, and a cell that depends on
 /// it is refused.
-pub(crate) fn spelling(source: &Source, options: &IngestOptions) -> Spelling {
-    let evidence = || source.contents.columns.iter().map(|column| &column.evidence);
+pub(crate) fn spelling(source: &Source) -> Spelling {
+    let options = &source.options;
+    let evidence = || source.contents.columns.iter().chain(&source.date_column).map(|column| &column.evidence);
     let needs = |mark| evidence().any(|evidence| evidence.needs(mark)).then_some(mark);
     let decimal = match source.contents.text.as_ref().map(|text| text.separator) {
         // Here a comma within quotes is as likely to part a list as a number.

@@ -7,9 +7,9 @@ use std::time::Duration;
 use arrow_array::RecordBatch;
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyCapsule, PyDict};
+use pyo3::types::{IntoPyDict, PyBytes, PyCapsule, PyDict};
 use serde_json::{Value as Json, json};
-use ticklake::{Answer, BarOptions, BarReport, IngestOptions, Input, Result, TableInfo};
+use ticklake::{Answer, BarOptions, BarReport, CheckOptions, Finding, IngestOptions, Input, Result, TableInfo};
 
 use crate::call::{RequestError, call, is_interrupted};
 use crate::{arrow, json};
@@ -81,18 +81,32 @@ impl Database {
         self.call(py, |database| database.explain(api, &request))
     }
 
-    /// Each input is a path or the capsule of an Arrow stream. The result has the fields of an `IngestReport`.
-    fn ingest(
+    /// Each input is a path, the bytes of a file, or the capsule of an Arrow stream. The result has the fields of an `IngestReport`.
+    fn ingest<'py>(
         &self,
-        py: Python<'_>,
+        py: Python<'py>,
         table: &str,
         inputs: Vec<Bound<'_, PyAny>>,
         options: &Bound<'_, PyDict>,
-    ) -> PyResult<Report> {
+    ) -> PyResult<Report<'py>> {
         let options = read_options(options)?;
         let inputs = inputs.iter().map(read_input).collect::<PyResult<_>>()?;
         let report = self.call(py, |database| database.ingest(table, inputs, &options, &|_, _| ()))?;
-        Ok(Report { rows: report.rows, dates: report.dates, skipped: report.skipped, notes: report.notes })
+        let export = |preview: ticklake::Preview| {
+            let batch = call(py, || preview.to_arrow())?;
+            arrow::export(py, batch.schema(), vec![batch])?.call_method0("read_all")
+        };
+        let preview = report.preview.map(export).transpose()?;
+        Ok(Report { rows: report.rows, dates: report.dates, skipped: report.skipped, notes: report.notes, preview })
+    }
+
+    /// Each finding is its check, columns, count and example.
+    fn check(&self, py: Python<'_>, table: &str, gap: Option<String>, spike: f64) -> PyResult<Vec<Found>> {
+        let findings = self.call(py, |database| database.check(table, &CheckOptions { gap, spike }))?;
+        Ok(findings
+            .into_iter()
+            .map(|Finding { check, columns, count, example }| (check, columns, count, example))
+            .collect())
     }
 
     fn tables<'py>(&self, py: Python<'py>) -> PyResult<Vec<Description<'py>>> {
@@ -141,12 +155,15 @@ impl Stream {
     }
 }
 
+type Found = (&'static str, Vec<String>, u64, String);
+
 #[derive(IntoPyObject)]
-struct Report {
+struct Report<'py> {
     rows: u64,
     dates: Vec<String>,
     skipped: Vec<String>,
     notes: Vec<String>,
+    preview: Option<Bound<'py, PyAny>>,
 }
 
 type Generated = (Vec<String>, u64, u64, usize, Vec<String>);
@@ -198,6 +215,9 @@ fn read_request(request: &Bound<'_, PyAny>) -> PyResult<Json> {
 }
 
 fn read_input(input: &Bound<'_, PyAny>) -> PyResult<Input> {
+    if let Ok(bytes) = input.cast::<PyBytes>() {
+        return Ok(Input::Bytes("the file".to_owned(), Box::new(std::io::Cursor::new(bytes.as_bytes().to_vec()))));
+    }
     match input.cast::<PyCapsule>() {
         Ok(capsule) => Ok(Input::Arrow(Box::new(arrow::import(capsule)?))),
         Err(_) => input.extract().map(Input::Path),

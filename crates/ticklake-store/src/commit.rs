@@ -9,7 +9,7 @@ use std::io::Write;
 use std::sync::Arc;
 
 use ticklake_core::time::{self, MINUTE, months_from_days};
-use ticklake_core::{Error, Result, Table};
+use ticklake_core::{Error, Field, Result, Table};
 
 use crate::layout::{At, Folder, named_at, new_name};
 use crate::manifest::{self, DateEntry, Month, Root, TableEntry};
@@ -50,11 +50,19 @@ impl<'a> Commit<'a> {
         Ok(())
     }
 
-    /// Creates a table, or adds the columns that it lacks.
+    /// Creates a table, or adds the columns that it lacks and widens those that are narrower.
     pub(crate) fn define(&mut self, table: &Table) -> Result<()> {
         let new = || TableEntry { table: table.clone(), months: BTreeMap::new(), has_derived: false };
         let entry = self.root.entry(table.name.clone()).or_insert_with(new);
-        entry.table = extended(&entry.table, table)?;
+        let new = extended(&entry.table, table)?;
+        let is_widened = entry.table.schema.iter().zip(new.schema.iter()).any(|(old, new)| old.ty != new.ty);
+        entry.table = new;
+        // What was derived under the old types is stale.
+        if is_widened && entry.has_derived {
+            for summary in self.base.dates(&table.name)? {
+                self.date(&table.name, summary.date)?.derived.values_mut().for_each(|derived| derived.source.clear());
+            }
+        }
         Ok(())
     }
 
@@ -77,6 +85,16 @@ impl<'a> Commit<'a> {
         let Some(entry) = self.month(table, date)?.remove(&date) else { return Ok(None) };
         self.discard(entry.files().cloned());
         Ok(Some(entry.segments.iter().map(|segment| segment.rows).sum()))
+    }
+
+    /// The dates on which a table had rows of these files, each with whether it had no others.
+    pub(crate) fn dates_of(&self, table: &str, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<(i64, bool)>> {
+        let of_files = |(date, entry): (&i64, &DateEntry)| {
+            let loads = entry.loads.iter().filter(|(identity, _)| is_wanted(identity));
+            let rows = loads.map(|(_, load)| load.rows).reduce(|sum, rows| sum + rows)?;
+            Some((*date, rows == entry.segments.iter().map(|segment| segment.rows).sum::<u64>()))
+        };
+        Ok(self.base.entries(table)?.into_iter().filter_map(of_files).collect())
     }
 
     /// Removes a table, and says how many rows it held.
@@ -163,7 +181,7 @@ fn is_plain_name(name: &str) -> bool {
     name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte))
 }
 
-/// `stored` with the further columns of `new`, unless they disagree.
+/// `stored` with the further columns of `new` and the wider of their types of number, unless they disagree.
 pub(crate) fn extended(stored: &Table, new: &Table) -> Result<Table> {
     let refuse = |why: String| Err(Error::invalid(format!("table \"{}\" {why}", stored.name)));
     if (&stored.time, &stored.id) != (&new.time, &new.id) {
@@ -173,10 +191,11 @@ pub(crate) fn extended(stored: &Table, new: &Table) -> Result<Table> {
         };
     }
     for (field, old) in new.schema.iter().filter_map(|field| Some((field, stored.field(&field.name).ok()?))) {
-        if old.ty != field.ty {
+        if old.ty != field.ty && !(old.ty.is_number() && field.ty.is_number()) {
             return refuse(format!("holds \"{}\" as {}, not {}", field.name, old.ty, field.ty));
         }
     }
     let added = new.schema.iter().filter(|field| !stored.schema.has(&field.name));
-    Ok(Table { schema: stored.schema.iter().chain(added).cloned().collect(), ..stored.clone() })
+    let wider = |old: &Field| new.field(&old.name).ok().filter(|field| field.ty > old.ty).unwrap_or(old).clone();
+    Ok(Table { schema: stored.schema.iter().map(wider).chain(added.cloned()).collect(), ..stored.clone() })
 }

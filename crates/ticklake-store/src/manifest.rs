@@ -72,6 +72,9 @@ pub(crate) struct LoadEntry {
     pub(crate) options: String,
     /// How many dates the whole file has.
     pub(crate) dates: usize,
+    /// How many of this date's rows are the file's.
+    #[serde(default)]
+    pub(crate) rows: u64,
 }
 
 fn heading(json: &[u8]) -> String {

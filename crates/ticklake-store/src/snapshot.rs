@@ -119,7 +119,7 @@ impl Snapshot {
         Ok(results)
     }
 
-    fn entries(&self, table: &str) -> Result<Vec<(&i64, &DateEntry)>> {
+    pub(crate) fn entries(&self, table: &str) -> Result<Vec<(&i64, &DateEntry)>> {
         let lists = self.months.get(table).into_iter().flat_map(BTreeMap::values).map(|month| self.list(month));
         Ok(lists.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }

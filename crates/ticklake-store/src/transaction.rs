@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use ticklake_core::order::Grouping;
-use ticklake_core::time::{ALL_TIME, day_of};
+use ticklake_core::time::{ALL_TIME, day_of, show_date};
 use ticklake_core::{Batch, Catalog, Column, Context, Error, NULL, Result, Table, Type};
 
 use crate::commit::{Commit, extended};
@@ -20,7 +20,7 @@ const MOST_BUFFERED_BYTES: usize = 384 << 20;
 pub enum WriteMode {
     /// They stay, and come first among ticks of the same time and id.
     Append,
-    /// They go. A reference table is replaced whole.
+    /// They go, as do the rows that the same files put on other dates before. A reference table is replaced whole.
     Replace,
 }
 
@@ -40,6 +40,8 @@ pub struct Committed {
     pub rows: u64,
     /// Their UTC dates, in days since 1970-01-01. A reference table has none.
     pub dates: Vec<i64>,
+    /// The dates that went because they held only rows of an earlier load of the same files.
+    pub vacated: Vec<i64>,
 }
 
 /// Rows on their way into a table. Nothing is visible until [`Transaction::commit`]; dropping it leaves no trace.
@@ -50,8 +52,8 @@ pub struct Transaction<'a> {
     context: Context,
     /// The files that the table had at the start.
     loaded: HashMap<String, Loaded>,
-    /// By identity, each file's options and the dates that are new.
-    loading: HashMap<String, (String, BTreeSet<i64>)>,
+    /// By identity, each file's options and its rows on the dates that are new.
+    loading: HashMap<String, (String, BTreeMap<i64, u64>)>,
     buffered: BTreeMap<i64, Vec<Batch>>,
     buffered_bytes: usize,
     written: Vec<(i64, SegmentEntry)>,
@@ -92,11 +94,9 @@ impl<'a> Transaction<'a> {
                 if self.loaded.get(identity).is_some_and(|loaded| loaded.dates.contains(&date)) {
                     continue;
                 }
-                self.loading
-                    .entry(identity.clone())
-                    .or_insert_with(|| (options.clone(), BTreeSet::new()))
-                    .1
-                    .insert(date);
+                let (_, dates) =
+                    self.loading.entry(identity.clone()).or_insert_with(|| (options.clone(), BTreeMap::new()));
+                *dates.entry(date).or_default() += rows.rows() as u64;
             }
             self.buffered_bytes += rows.bytes();
             self.buffered.entry(date).or_default().push(rows);
@@ -147,6 +147,7 @@ impl<'a> Transaction<'a> {
     ///
     /// # Errors
     /// If the disk fails, or another writer has meanwhile loaded one of the files or given a column another type.
+    /// If a file that is replaced no longer covers a date on which its old rows lie among others.
     pub fn commit(mut self) -> Result<Committed> {
         self.flush(None)?;
         self.context.check()?;
@@ -159,7 +160,8 @@ impl<'a> Transaction<'a> {
         if self.table.time.is_none() {
             dates.insert(REFERENCE_DATE);
         }
-        for date in dates.iter().filter(|_| self.mode == WriteMode::Replace) {
+        let vacated = if self.mode == WriteMode::Replace { self.vacated(&commit, &dates)? } else { Vec::new() };
+        for date in dates.iter().chain(&vacated).filter(|_| self.mode == WriteMode::Replace) {
             commit.remove_date(name, *date)?;
         }
         for (date, segment) in self.written.drain(..) {
@@ -167,8 +169,8 @@ impl<'a> Transaction<'a> {
         }
         for (identity, (options, new_dates)) in &self.loading {
             let dates = new_dates.len() + self.loaded.get(identity).map_or(0, |loaded| loaded.dates.len());
-            for date in new_dates {
-                let entry = LoadEntry { options: options.clone(), dates };
+            for (date, &rows) in new_dates {
+                let entry = LoadEntry { options: options.clone(), dates, rows };
                 if commit.date(name, *date)?.loads.insert(identity.clone(), entry).is_some() {
                     return Err(Error::invalid(
                         "another process has just loaded one of these files; run the ingest again",
@@ -178,7 +180,22 @@ impl<'a> Transaction<'a> {
         }
         let unpublished = std::mem::take(&mut self.unpublished);
         commit.publish_or(|| self.unpublished = unpublished)?;
-        Ok(Committed { rows, dates: dates.into_iter().filter(|_| self.table.time.is_some()).collect() })
+        Ok(Committed { rows, dates: dates.into_iter().filter(|_| self.table.time.is_some()).collect(), vacated })
+    }
+
+    /// Another time zone can move a file's ticks off a date. Its old rows must go too, or they would count twice.
+    fn vacated(&self, commit: &Commit, written: &BTreeSet<i64>) -> Result<Vec<i64>> {
+        let earlier = commit.dates_of(&self.table.name, |identity| self.loading.contains_key(identity))?;
+        let vacate = |(date, is_alone): (i64, bool)| {
+            is_alone.then_some(date).ok_or_else(|| {
+                let date = show_date(date);
+                Error::invalid(format!(
+                    "--replace: an earlier load of these files put rows on {date}, among others, and they would now \
+                     count twice; give all the files of that date together, or first delete it with --date {date}"
+                ))
+            })
+        };
+        earlier.into_iter().filter(|(date, _)| !written.contains(date)).map(vacate).collect()
     }
 }
 

@@ -1,16 +1,16 @@
 //! Adds files and Arrow data to a table.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use ticklake_core::time::show_date;
-use ticklake_core::{Catalog, Error, Result, Table};
+use ticklake_core::time::{day_of, show_date};
+use ticklake_core::{Batch, Catalog, Error, Result, Table};
 use ticklake_ingest::{IngestOptions, Input, Loader, Origin, Outcome};
 use ticklake_store::{Committed, Load, Loaded, WriteMode};
 
-use crate::Database;
+use crate::{Database, Preview};
 
-/// What an ingest did.
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// What an ingest did or, in a dry run, would do.
+#[derive(Debug, Clone, PartialEq)]
 pub struct IngestReport {
     /// The table as it now stands.
     pub table: Table,
@@ -22,6 +22,8 @@ pub struct IngestReport {
     pub skipped: Vec<String>,
     /// What else the user should be told, in sentences.
     pub notes: Vec<String>,
+    /// The first rows, in a dry run.
+    pub preview: Option<Preview>,
 }
 
 impl Database {
@@ -53,38 +55,94 @@ impl Database {
     ) -> Result<IngestReport> {
         crate::bars::refuse_bar_table(table)?;
         let snapshot = self.store.snapshot()?;
-        let mut loader = Loader::open(table, snapshot.table(table).ok(), inputs, options, &self.context)?;
+        let stored = snapshot.table(table).ok();
+        let mut loader = Loader::open(table, stored, inputs, options, &self.context)?;
         let origins = loader.origins()?;
-        let loaded = snapshot.loads(table)?;
-        let (mode, (wanted, skipped)) = match options.replace {
-            true => (WriteMode::Replace, leave_out_repeats(&origins, &HashMap::new())?),
-            false => (WriteMode::Append, leave_out_repeats(&origins, &loaded)?),
+        let (mode, loaded) = match options.replace {
+            true => (WriteMode::Replace, HashMap::new()),
+            false => (WriteMode::Append, snapshot.loads(table)?),
         };
+        let (wanted, skipped) = leave_out_repeats(&origins, &loaded)?;
+        if let Some(change) = widenings(stored, loader.table()).next().filter(|_| wanted.is_empty()) {
+            return Err(Error::invalid(format!("the files are already in; to widen {change}, give --replace")));
+        }
+
+        let (added, preview) = if options.dry_run {
+            let known = |input: usize| Some(&loaded.get(&origins[input].as_ref()?.identity)?.dates);
+            rehearse(&mut loader, &wanted, progress, known).map(|(added, preview)| (added, Some(preview)))?
+        } else {
+            (self.store_rows(&mut loader, &wanted, &origins, mode, progress)?, None)
+        };
+        let mut notes = loader.notes(&wanted);
+        let verb = if options.dry_run { "would widen" } else { "widened" };
+        notes.extend(widenings(stored, loader.table()).map(|change| format!("{verb} {change}")));
+        let vacated =
+            |date: &i64| format!("{} went too: it held only an earlier load of these files", show_date(*date));
+        notes.extend(added.vacated.iter().map(vacated));
+        let dates = added.dates.into_iter().map(show_date).collect();
+        Ok(IngestReport { table: loader.table().clone(), rows: added.rows, dates, skipped, notes, preview })
+    }
+
+    fn store_rows(
+        &self,
+        loader: &mut Loader,
+        wanted: &[usize],
+        origins: &[Option<Origin>],
+        mode: WriteMode,
+        progress: &dyn Fn(u64, u64),
+    ) -> Result<Committed> {
+        if wanted.is_empty() {
+            return Ok(Committed::default());
+        }
         let load = |origin: &Origin| Load { identity: origin.identity.clone(), options: origin.options.clone() };
         let loads: Vec<Option<Load>> = origins.iter().map(|origin| origin.as_ref().map(load)).collect();
-
-        let mut added = Committed::default();
-        let mut is_done = wanted.is_empty();
-        while !is_done {
+        loop {
             let mut transaction = self.store.begin(loader.table().clone(), mode, &self.context)?;
             let append = |input: usize, batch| transaction.append(&batch, loads[input].as_ref());
-            is_done = loader.read(&wanted, progress, append)? == Outcome::Done;
-            if is_done {
-                added = transaction.commit()?;
+            if loader.read(wanted, progress, append)? == Outcome::Done {
+                return transaction.commit();
             }
         }
-        let mut notes = loader.notes(&wanted);
-        if options.replace && loader.table().time.is_some() {
-            notes.extend(origins.iter().flatten().filter_map(|origin| left_behind(origin, &loaded, &added)));
-        }
-        Ok(IngestReport {
-            table: loader.table().clone(),
-            rows: added.rows,
-            dates: added.dates.into_iter().map(show_date).collect(),
-            skipped,
-            notes,
-        })
     }
+}
+
+/// Reads every row and keeps only the first. `known` gives the dates of an input that the table has already.
+fn rehearse<'a>(
+    loader: &mut Loader,
+    wanted: &[usize],
+    progress: &dyn Fn(u64, u64),
+    known: impl Fn(usize) -> Option<&'a BTreeSet<i64>>,
+) -> Result<(Committed, Preview)> {
+    loop {
+        let Table { schema, time, .. } = loader.table().clone();
+        let (mut rows, mut dates, mut first) = (0, BTreeSet::new(), Batch::empty(&schema));
+        let count = |input, batch: Batch| {
+            let mut new: Vec<u32> = (0..batch.rows() as u32).collect();
+            if let Some(time) = &time {
+                let (times, known) = (batch.column(time)?.as_ints(), known(input));
+                let date = |row: &u32| day_of(times[*row as usize]);
+                new.retain(|row| known.is_none_or(|known| !known.contains(&date(row))));
+                dates.extend(new.chunk_by(|a, b| date(a) == date(b)).map(|run| date(&run[0])));
+            }
+            rows += new.len() as u64;
+            new.truncate(Preview::ROWS - first.rows());
+            if !new.is_empty() {
+                first = Batch::concat(&schema, &[first.clone(), batch.take(&new)]);
+            }
+            Ok(())
+        };
+        if loader.read(wanted, progress, count)? == Outcome::Done {
+            return Ok((Committed { rows, dates: dates.into_iter().collect(), vacated: Vec::new() }, Preview(first)));
+        }
+    }
+}
+
+/// The columns whose type an ingest changes, in words.
+fn widenings(stored: Option<&Table>, table: &Table) -> impl Iterator<Item = String> {
+    let fields = stored.into_iter().flat_map(|stored| stored.schema.iter()).zip(table.schema.iter());
+    fields
+        .filter(|(old, new)| old.ty != new.ty)
+        .map(|(old, new)| format!("\"{}\" from {} to {}", old.name, old.ty, new.ty))
 }
 
 /// The numbers of the inputs to read, and the names of those that the table or an earlier input already has.
@@ -109,11 +167,4 @@ fn leave_out_repeats(
         }
     }
     Ok((wanted, skipped))
-}
-
-/// Another time zone can move a file's ticks off a date, which is then not replaced.
-fn left_behind(origin: &Origin, loaded: &HashMap<String, Loaded>, added: &Committed) -> Option<String> {
-    let dates = loaded.get(&origin.identity)?.dates.iter().filter(|date| !added.dates.contains(date));
-    let dates = dates.map(|date| show_date(*date)).reduce(|list, date| format!("{list}, {date}"))?;
-    Some(format!("{}: rows of its earlier load remain on {dates}, which it no longer covers; delete them", origin.name))
 }

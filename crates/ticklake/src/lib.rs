@@ -54,19 +54,23 @@
 
 mod answer;
 mod bars;
+mod check;
 mod database;
 mod ingest;
 mod output;
+mod preview;
 mod query;
 mod tables;
 
 pub use answer::Answer;
 pub use bars::{BarOptions, BarReport, BarState};
+pub use check::{CheckOptions, Finding};
 pub use database::Database;
 pub use ingest::IngestReport;
 pub use output::{Align, Format, TextTable};
+pub use preview::Preview;
 pub use tables::{DateInfo, TableInfo};
 pub use ticklake_api::{APIS, parse_request};
 pub use ticklake_core::time::Zone;
 pub use ticklake_core::{Cancel, Error, ErrorKind, Field, Limits, Result, Schema, Table, Type};
-pub use ticklake_ingest::{DateOrder, DecimalMark, IngestOptions, Input};
+pub use ticklake_ingest::{DateOrder, DecimalMark, IngestOptions, Input, Scale, TimeFormat, preset_names};

@@ -160,7 +160,7 @@ fn the_same_bytes_for_another_id_are_another_file() {
 fn other_options_need_replace() {
     let fixture = Fixture::new();
     fixture.ingest(TWO_DAYS).unwrap();
-    let options = IngestOptions { tz: "Europe/Paris".parse().unwrap(), ..IngestOptions::default() };
+    let options = IngestOptions { tz: "Europe/Paris".parse().ok(), ..IngestOptions::default() };
     assert!(fixture.ingest_with(&[TWO_DAYS], &options).unwrap_err().to_string().ends_with("give --replace"));
     fixture.ingest_with(&[TWO_DAYS], &IngestOptions { replace: true, ..options }).unwrap();
     assert_eq!(fixture.stored("size"), longs([100, 100, 5]));
@@ -168,12 +168,79 @@ fn other_options_need_replace() {
 }
 
 #[test]
-fn replacing_tells_of_rows_that_the_old_options_put_on_other_dates() {
-    let (fixture, file) = (Fixture::new(), "ts,sym\n2024-01-02T23:00,A\n");
-    fixture.ingest(file).unwrap();
-    let options = IngestOptions { tz: "America/New_York".parse().unwrap(), replace: true, ..IngestOptions::default() };
-    let notes = fixture.ingest_with(&[file], &options).unwrap().notes;
-    assert!(notes[0].contains("earlier load remain on 2024-01-02"), "{notes:?}");
+fn replacing_leaves_no_row_on_a_date_that_the_file_has_moved_off() {
+    let (late, other) = ("ts,sym,size\n2024-01-02T23:00,A,1\n", "ts,sym,size\n2024-01-02T10:00,B,2\n");
+    let options = IngestOptions { tz: "America/New_York".parse().ok(), replace: true, ..IngestOptions::default() };
+    let fixture = Fixture::new();
+    fixture.ingest(late).unwrap();
+    assert!(fixture.ingest_with(&[late], &options).unwrap().notes[0].starts_with("2024-01-02 went too"));
+    assert_eq!(fixture.stored("ts")[..], [Value::Int(Type::Timestamp, 1_704_254_400_000_000_000)]);
+
+    let fixture = Fixture::new();
+    fixture.ingest_with(&[late, other], &IngestOptions::default()).unwrap();
+    assert!(
+        fixture.ingest_with(&[late], &options).unwrap_err().to_string().contains("rows on 2024-01-02, among others")
+    );
+    assert_eq!(fixture.stored("size"), longs([1, 2]));
+    fixture.ingest_with(&[late, other], &options).unwrap();
+    assert_eq!(fixture.stored("size"), longs([2, 1]));
+}
+
+#[test]
+fn replacing_spares_rows_that_came_from_no_file() {
+    let (fixture, late) = (Fixture::new(), "ts,sym\n2024-01-02T23:00,A\n");
+    fixture.ingest(late).unwrap();
+    let text = |text| Arc::new(StringArray::from(vec![text])) as ArrayRef;
+    let batch = RecordBatch::try_from_iter([("ts", text("2024-01-02")), ("sym", text("B"))]).unwrap();
+    let input = Input::Arrow(Box::new(RecordBatchIterator::new([Ok(batch.clone())], batch.schema())));
+    fixture.db.ingest("trade", vec![input], &IngestOptions::default(), &|_, _| {}).unwrap();
+    let options = IngestOptions { tz: "America/New_York".parse().ok(), replace: true, ..IngestOptions::default() };
+    assert!(fixture.ingest_with(&[late], &options).unwrap_err().to_string().contains("among others"));
+}
+
+#[test]
+fn the_same_bytes_for_another_date_are_another_file() {
+    let fixture = Fixture::new();
+    let rows = ["2024-01-02", "2024-01-03", "2024.01.02"].map(|date| {
+        let options = IngestOptions { date: Some(date.into()), ..IngestOptions::default() };
+        fixture.ingest_with(&["ts,sym\n09:30:00,A\n"], &options).unwrap().rows
+    });
+    assert_eq!(rows, [1, 1, 0]);
+}
+
+#[test]
+fn a_column_of_whole_numbers_is_widened_on_request() {
+    let (fixture, fraction) = (Fixture::new(), "ts,sym,size\n2024-01-03,A,0.4\n");
+    fixture.ingest("ts,sym,size\n2024-01-02,A,7\n2024-01-02,A,\n").unwrap();
+    assert!(fixture.ingest(fraction).unwrap_err().to_string().ends_with("give --type size=float"));
+    let asking = |ty| IngestOptions { types: [("size".into(), ty)].into(), ..IngestOptions::default() };
+    assert_eq!(
+        fixture.ingest_with(&[fraction], &asking(Type::Float)).unwrap().notes,
+        ["widened \"size\" from long to float"]
+    );
+    assert_eq!(fixture.stored("size"), [7.0, f64::NAN, 0.4].map(Value::Float));
+    assert!(
+        fixture
+            .ingest_with(&[TWO_DAYS], &asking(Type::Long))
+            .unwrap_err()
+            .to_string()
+            .contains("holds \"size\" as float")
+    );
+}
+
+#[test]
+fn a_dry_run_tells_what_an_ingest_would_and_stores_nothing() {
+    let (fixture, dry) = (Fixture::new(), IngestOptions { dry_run: true, ..IngestOptions::default() });
+    let report = fixture.ingest_with(&[&many_sizes("0.4")], &dry).unwrap();
+    assert_eq!((report.rows, report.table.schema[2].ty), (30_001, Type::Float));
+    assert_eq!(report.preview.unwrap().to_arrow().unwrap().num_rows(), 10);
+    assert!(!fixture.db.path().exists());
+
+    fixture.ingest(TWO_DAYS).unwrap();
+    fixture.db.delete_dates("trade", &["2024-01-02"]).unwrap();
+    let report = fixture.ingest_with(&[TWO_DAYS], &dry).unwrap();
+    assert_eq!((report.rows, report.dates), (2, vec!["2024-01-02".to_owned()]));
+    assert_eq!(fixture.stored("size"), longs([5]));
 }
 
 #[test]

@@ -152,12 +152,12 @@ fn longs(array: &dyn Array, reading: &Reading, factor: i64) -> Result<ScalarBuff
 
 /// Timestamps with a zone are instants already. Those without are read in the zone of the options.
 fn timestamps(array: &dyn Array, reading: &Reading, unit: i64, has_zone: bool) -> Result<ScalarBuffer<i64>, Misfit> {
-    let is_utc = has_zone || reading.zone.name() == "UTC";
+    let is_utc = has_zone || reading.times.zone.name() == "UTC";
     if let Some(values) = (is_utc && unit == 1).then(|| shared(array, |time| time::ALL_TIME.contains(&time))).flatten()
     {
         return Ok(values);
     }
-    let (clock, values) = (Clock::new(reading.zone), native::<i64>(array));
+    let (clock, values) = (Clock::new(reading.times), native::<i64>(array));
     let moment = |count: i64| Moment { wall: i128::from(count) * i128::from(unit), offset: is_utc.then_some(0) };
     each(&values, array.nulls(), NULL, reading, |count| clock.instant(moment(count))).map_err(
         |Misfit { row, .. }| {
@@ -227,7 +227,15 @@ fn look_up(array: &dyn Array, reading: &Reading) -> Result<Column, Misfit> {
 }
 
 /// Changes a column's type by way of text, so that what fits a column is the same in every format.
-fn cast(column: &Column, reading: &Reading) -> Result<Column, Misfit> {
+pub(crate) fn cast(column: &Column, reading: &Reading) -> Result<Column, Misfit> {
+    // The times of a kdb+ table usually take this way. If one is refused, the way by text says why.
+    if (column.ty(), reading.ty) == (Type::Timespan, Type::Timestamp) && !column.has_nulls() {
+        let clock = Clock::new(reading.times);
+        let times = column.as_ints().iter().map(|span| clock.on_date(Moment { wall: (*span).into(), offset: None }));
+        if let Ok(times) = times.collect::<Result<Vec<_>, _>>() {
+            return Ok(Column::ints(reading.ty, times));
+        }
+    }
     if let Data::Text(text) = column.data() {
         return cell::read((0..column.len()).map(|row| text.get(row).as_bytes()), reading);
     }

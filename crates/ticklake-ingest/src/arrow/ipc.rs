@@ -36,13 +36,13 @@ impl Ipc {
 
 pub(crate) fn open_ipc(file: &InputFile, framing: Framing) -> Result<Contents> {
     // Arrow's reader takes a stream that is cut between two batches for a whole one.
-    if framing == Framing::Stream && file.read_at(file.bytes.saturating_sub(8), 8)? != END_OF_STREAM {
+    if framing == Framing::Stream && file.end(END_OF_STREAM.len())? != END_OF_STREAM {
         return Err(unreadable("the Arrow stream has no end marker"));
     }
     let ipc = Ipc { file: file.clone(), framing };
     let mut reader = ipc.reader(file.open_at(0)?)?;
     let first = decoded(|| reader.next().transpose())?;
-    contents(ipc, &reader.schema(), first.as_ref())
+    Ok(contents(ipc, &reader.schema(), first.as_ref()))
 }
 
 impl Format for Ipc {

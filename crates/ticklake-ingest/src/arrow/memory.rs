@@ -25,7 +25,7 @@ pub(crate) fn open_memory(mut reader: Box<dyn RecordBatchReader + Send>) -> Resu
         }
     });
     let sample = first.filter(|batch| batch.num_columns() == schema.fields().len());
-    contents(Memory(Mutex::new(Some(serial_pieces(batches, 0)))), &schema, sample.as_ref())
+    Ok(contents(Memory(Mutex::new(Some(serial_pieces(batches, 0)))), &schema, sample.as_ref()))
 }
 
 impl Format for Memory {

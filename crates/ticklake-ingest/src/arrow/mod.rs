@@ -9,11 +9,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use arrow_array::RecordBatch;
 use arrow_schema::{ArrowError, DataType, Schema};
-pub(crate) use convert::read;
+pub(crate) use convert::{cast, read};
 pub(crate) use ipc::{Framing, open_ipc};
 pub(crate) use memory::open_memory;
 pub(crate) use parquet::open_parquet;
-use ticklake_core::{Error, Result, Type};
+use ticklake_core::{Result, Type};
 
 use crate::file::unreadable;
 use crate::piece::{Format, Piece, Pieces, Rows};
@@ -25,28 +25,25 @@ const BATCH_ROWS: usize = 1 << 16;
 /// How many rows tell symbols from strings.
 const SAMPLE_ROWS: usize = 1 << 14;
 
-fn contents(format: impl Format + 'static, schema: &Schema, sample: Option<&RecordBatch>) -> Result<Contents> {
+pub(crate) fn contents(format: impl Format + 'static, schema: &Schema, sample: Option<&RecordBatch>) -> Contents {
     let columns = schema.fields().iter().enumerate().map(|(place, field)| {
         let (name, data_type) = (field.name().clone(), field.data_type());
         let declared = convert::counterpart(data_type);
-        if declared.is_none() && *data_type != DataType::Null {
-            let why =
-                format!("column \"{name}\" is of type {data_type}, which no column type holds; drop or convert it");
-            return Err(Error::invalid(why));
-        }
+        let unreadable = (declared.is_none() && *data_type != DataType::Null)
+            .then(|| format!("of type {data_type}, which no column type holds"));
         // Whoever made a dictionary has already decided that the values repeat.
         let may_be_strings = declared == Some(Type::Symbol) && !matches!(data_type, DataType::Dictionary(..));
         let is_varied = sample.filter(|_| may_be_strings).is_some_and(|batch| {
             let sample = batch.column(place).slice(0, batch.num_rows().min(SAMPLE_ROWS));
             convert::texts(&sample, Type::String).is_some_and(|text| is_varied(text.iter().map(str::as_bytes)))
         });
-        Ok(SourceColumn { name, declared, is_varied, ..SourceColumn::default() })
+        SourceColumn { name, declared, unreadable, is_varied, ..SourceColumn::default() }
     });
-    Ok(Contents { format: Box::new(format), columns: columns.collect::<Result<_>>()?, text: None })
+    Contents { format: Box::new(format), columns: columns.collect(), text: None }
 }
 
 /// Runs a decoder. Those of Parquet and Arrow panic on some damaged files.
-fn decoded<T, E: std::fmt::Display>(decode: impl FnOnce() -> Result<T, E>) -> Result<T> {
+pub(crate) fn decoded<T, E: std::fmt::Display>(decode: impl FnOnce() -> Result<T, E>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(decode)).map_err(|_| unreadable("the decoder gave up"))?.map_err(unreadable)
 }
 

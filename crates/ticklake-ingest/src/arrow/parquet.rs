@@ -32,7 +32,7 @@ pub(crate) fn open_parquet(file: &InputFile, context: &Context) -> Result<Conten
     let declared = Parquet { file: file.clone(), metadata };
     let mut first_rows = declared.reader((0..declared.metadata.metadata().num_row_groups()).collect(), SAMPLE_ROWS)?;
     let sample = decoded(|| first_rows.next().transpose())?;
-    let mut contents = contents(declared.clone(), declared.metadata.schema(), sample.as_ref())?;
+    let mut contents = contents(declared.clone(), declared.metadata.schema(), sample.as_ref());
     declared.check_int96(context)?;
 
     // Parquet keeps repeated text in a dictionary. Asking for that spares a copy and a hash of each row's text.

@@ -5,7 +5,7 @@ use std::ops::{Add, AddAssign};
 use ticklake_core::Type;
 use ticklake_core::time::{Moment, checked, parse_date};
 
-use super::number::{Numeral, plain_long};
+use super::number::{EXACT_UP_TO, Numeral, plain_long};
 use super::{Spelling, bare, is_null, plain_boolean, time};
 use crate::{DateOrder, DecimalMark};
 
@@ -14,6 +14,8 @@ use crate::{DateOrder, DecimalMark};
 enum Kind {
     Boolean,
     Whole,
+    /// A whole number that a float may not hold.
+    Huge,
     /// Digits with a zero in front, or too many for a long: `0700` is not 700.
     Code,
     /// A number with a decimal mark.
@@ -46,7 +48,7 @@ impl Tally {
     }
 
     fn numbers(&self) -> u64 {
-        self.count(&[Kind::Whole, Kind::Code, Kind::Fraction, Kind::Exponent, Kind::Infinity])
+        self.count(&[Kind::Whole, Kind::Huge, Kind::Code, Kind::Fraction, Kind::Exponent, Kind::Infinity])
     }
 
     /// Whether most cells are numbers and some have a fraction. Other cells are then mistakes, where among whole
@@ -56,7 +58,12 @@ impl Tally {
     }
 
     pub(crate) fn is_all_digits(&self) -> bool {
-        self.is_all(&[Kind::Whole, Kind::Code])
+        self.is_all(&[Kind::Whole, Kind::Huge, Kind::Code])
+    }
+
+    /// Whether a float might change one of the whole numbers.
+    pub(crate) fn has_huge(&self) -> bool {
+        self.count(&[Kind::Huge]) > 0
     }
 
     /// The type that the cells suggest, if there are any.
@@ -64,9 +71,9 @@ impl Tally {
         use Kind::*;
         let families: [(&[Kind], Type); 7] = [
             (&[Boolean], Type::Boolean),
-            (&[Whole], Type::Long),
+            (&[Whole, Huge], Type::Long),
             (&[Infinity], Type::Symbol),
-            (&[Whole, Exponent, Infinity], Type::Float),
+            (&[Whole, Huge, Exponent, Infinity], Type::Float),
             (&[Date], Type::Date),
             (&[Date, Timestamp], Type::Timestamp),
             (&[Timespan], Type::Timespan),
@@ -106,8 +113,8 @@ impl Evidence {
 
     /// A cell's kind under each decimal mark, unless it is null.
     fn kinds(&mut self, cell: &[u8]) -> Option<[Kind; 2]> {
-        if plain_long(cell).is_some() {
-            return Some([Kind::Whole; 2]);
+        if let Some(value) = plain_long(cell) {
+            return Some([whole_kind(value); 2]);
         }
         if let Some(Moment { wall, .. }) = Moment::parse(cell) {
             let kind = if checked(wall).is_some() { Kind::Timestamp } else { Kind::Text };
@@ -171,6 +178,10 @@ impl AddAssign for Evidence {
     }
 }
 
+fn whole_kind(value: i64) -> Kind {
+    if value.unsigned_abs() > EXACT_UP_TO as u64 { Kind::Huge } else { Kind::Whole }
+}
+
 fn number_kind(cell: &[u8], mark: DecimalMark) -> Option<Kind> {
     let numeral = Numeral::read(cell, mark)?;
     Some(match cell {
@@ -178,6 +189,6 @@ fn number_kind(cell: &[u8], mark: DecimalMark) -> Option<Kind> {
         _ if !cell.iter().any(u8::is_ascii_digit) => Kind::Infinity,
         [b'0', b'0'..=b'9', ..] => Kind::Code,
         _ if !numeral.is_whole() => Kind::Exponent,
-        _ => numeral.whole_part().map_or(Kind::Code, |_| Kind::Whole),
+        _ => numeral.whole_part().map_or(Kind::Code, whole_kind),
     })
 }

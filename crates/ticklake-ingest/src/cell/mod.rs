@@ -4,15 +4,17 @@
 //! against the guess and read in the other spellings.
 
 mod evidence;
+mod format;
 mod number;
 mod text;
 mod time;
 
 pub(crate) use evidence::{Evidence, Tally};
+pub use format::TimeFormat;
 pub(crate) use text::{bare, quoted, unquoted};
-use ticklake_core::time::{Moment, Zone, parse_date};
+use ticklake_core::time::{Moment, parse_date};
 use ticklake_core::{Column, NULL, Type};
-pub(crate) use time::Clock;
+pub(crate) use time::{Clock, Repeated, Times, epoch_unit, given_date};
 
 use crate::{DateOrder, DecimalMark};
 
@@ -47,7 +49,7 @@ pub(crate) struct Reading<'a> {
     /// Whether the type was decided without seeing these cells, which must then bear it out.
     pub(crate) is_sampled: bool,
     pub(crate) spelling: Spelling,
-    pub(crate) zone: &'a Zone,
+    pub(crate) times: Times<'a>,
     /// Whether cells of four characters are sale conditions, in which a letter's place gives its meaning.
     pub(crate) is_positional: bool,
 }
@@ -67,6 +69,9 @@ pub(crate) enum Fault {
     OutOfRange,
     Inexact,
     UnknownUnit,
+    OtherUnit,
+    NotInFormat,
+    NoDate,
     UnknownDecimalMark,
     UnknownDateOrder,
     RepeatedTime,
@@ -75,7 +80,7 @@ pub(crate) enum Fault {
 
 impl Reading<'_> {
     pub(crate) fn misfit(&self, row: usize, value: &[u8], fault: Fault) -> Misfit {
-        let (ty, zone) = (self.ty, self.zone);
+        let (ty, zone) = (self.ty, self.times.zone);
         let a = if ty == Type::Int { "an" } else { "a" };
         let why = match (fault, ty) {
             (Fault::Unreadable, Type::Timestamp) => "is not a timestamp such as 2024-01-31T09:30:00".to_owned(),
@@ -99,7 +104,19 @@ impl Reading<'_> {
             (Fault::Inexact, _) => {
                 "has more digits than a float holds; to round it, give the column --type float".to_owned()
             }
-            (Fault::UnknownUnit, _) => "is not an epoch time from 1980 to 2262, in s, ms, us or ns".to_owned(),
+            (Fault::UnknownUnit, _) => {
+                "is not an epoch time from 1980 to 2262, in s, ms, us or ns; give --time-format, and --date for a time of day".to_owned()
+            }
+            (Fault::OtherUnit, _) => {
+                let unit = format::UNITS.iter().find(|(_, unit)| Some(unit) == self.times.epoch_unit.get());
+                format!("is not an epoch time in {}, as others in the file are", unit.map_or("", |(name, _)| name))
+            }
+            (Fault::NotInFormat, _) => {
+                let format = self.times.format.map(ToString::to_string).unwrap_or_default();
+                let counted = self.times.date.and(self.times.format.and_then(TimeFormat::unit));
+                format!("is not in the time format {format}{}", if counted.is_some() { ", counted from midnight" } else { "" })
+            }
+            (Fault::NoDate, _) => "is a time of day; give its date with --date, or a column of dates with --time DATE,TIME".to_owned(),
             (Fault::UnknownDecimalMark, _) => {
                 "may have a decimal or a thousands mark; give --decimal point or comma".to_owned()
             }
@@ -162,11 +179,21 @@ pub(crate) fn read<'a>(
             values(cells, reading, NULL, |_| None, |cell| int(cell).map(i64::from))
         }
         Type::Boolean => values(cells, reading, NULL, plain_boolean, boolean),
-        Type::Date => values(cells, reading, NULL, parse_date, |cell| time::date(cell, date_order)),
+        Type::Date => match reading.times.format.filter(|_| reading.times.is_tick_time) {
+            Some(format) => {
+                let date = |cell: &[u8]| format.read(cell).ok_or(Fault::NotInFormat).and_then(time::whole_date);
+                values(cells, reading, NULL, |cell| date(cell).ok(), date)
+            }
+            None => values(cells, reading, NULL, parse_date, |cell| time::date(cell, date_order)),
+        },
         Type::Timestamp => {
-            let clock = Clock::new(reading.zone);
-            let quick = |cell: &[u8]| clock.instant(Moment::parse(cell)?).ok();
-            values(cells, reading, NULL, quick, |cell| time::timestamp(cell, date_order, &clock))
+            let clock = Clock::new(reading.times);
+            let general = |cell: &[u8]| clock.timestamp(cell, date_order);
+            if reading.basis != Basis::Inferred && clock.is_unusual() {
+                values(cells, reading, NULL, |cell| general(cell).ok(), general)
+            } else {
+                values(cells, reading, NULL, |cell| clock.instant(Moment::parse(cell)?).ok(), general)
+            }
         }
         _ => values(cells, reading, NULL, |cell| time::timespan(cell).ok(), time::timespan),
     };

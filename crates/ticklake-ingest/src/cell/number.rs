@@ -6,7 +6,7 @@ use super::Fault;
 use crate::DecimalMark;
 
 /// Floats hold every whole number up to here.
-const EXACT_UP_TO: f64 = (1_u64 << 53) as f64;
+pub(super) const EXACT_UP_TO: f64 = (1_u64 << 53) as f64;
 
 /// What may stand between thousands, whatever the decimal mark: spaces of three widths, and the Swiss apostrophe.
 const GROUP_MARKS: [&str; 4] = [" ", "\u{a0}", "\u{202f}", "'"];

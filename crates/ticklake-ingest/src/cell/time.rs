@@ -2,12 +2,15 @@
 
 use std::cell::Cell;
 use std::io::Write;
+use std::sync::OnceLock;
 
 use jiff::tz::AmbiguousOffset;
-use ticklake_core::time::{DAY, HOUR, MICROSECOND, MILLISECOND, Moment, SECOND, Zone, checked, parse_span};
+use ticklake_core::Error;
+use ticklake_core::time::{DAY, HOUR, Moment, SECOND, Zone, checked, civil_from_days, days_from_civil, parse_span};
 
-use super::Fault;
+use super::format::UNITS;
 use super::number::digits;
+use super::{Fault, TimeFormat, bare};
 use crate::DateOrder;
 
 /// 1980-01-01. From here to 2262 no count is a time in two units, and none is a time of day such as `093000000000000`.
@@ -28,17 +31,47 @@ const MONTHS: [&str; 12] = [
     "december",
 ];
 
-/// Turns readings of a zone's clocks into instants.
+/// How one column of one input gives its times.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Times<'a> {
+    pub(crate) zone: &'a Zone,
+    /// The date of the times that have none.
+    pub(crate) date: Option<i64>,
+    pub(crate) format: Option<&'a TimeFormat>,
+    pub(crate) epoch_unit: &'a OnceLock<i64>,
+    /// Whether this is the ticks' time, which must be in the format. Other timestamps may be.
+    pub(crate) is_tick_time: bool,
+    pub(crate) repeated: Repeated,
+}
+
+/// What becomes of a time that the clocks read twice.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Repeated {
+    Refuse,
+    Earlier,
+    Later,
+}
+
+/// Turns cells, and readings of a zone's clocks, into instants.
 pub(crate) struct Clock<'a> {
+    times: Times<'a>,
     /// None for UTC.
     zone: Option<&'a Zone>,
+    /// The instant at which the date begins.
+    midnight: Option<i128>,
     /// The start of the second that was last asked about, and the offset then.
     latest: Cell<Option<(i128, i64)>>,
 }
 
 impl<'a> Clock<'a> {
-    pub(crate) fn new(zone: &'a Zone) -> Self {
-        Self { zone: Some(zone).filter(|zone| zone.name() != "UTC"), latest: Cell::new(None) }
+    pub(crate) fn new(times: Times<'a>) -> Self {
+        let midnight = times.date.map(|date| times.zone.instant(i128::from(date) * i128::from(DAY)));
+        Self { times, zone: Some(times.zone).filter(|zone| zone.name() != "UTC"), midnight, latest: Cell::new(None) }
+    }
+
+    /// Whether the cells are expected in another spelling than ISO's.
+    pub(super) fn is_unusual(&self) -> bool {
+        self.times.format.is_some() || self.times.date.is_some() || self.times.epoch_unit.get().is_some()
     }
 
     #[inline]
@@ -57,40 +90,146 @@ impl<'a> Clock<'a> {
         }
         let offset = match zone.offsets(wall) {
             AmbiguousOffset::Unambiguous { offset } => i64::from(offset.seconds()) * SECOND,
-            AmbiguousOffset::Fold { .. } => return Err(Fault::RepeatedTime),
+            AmbiguousOffset::Fold { before, after } => match self.times.repeated {
+                Repeated::Refuse => return Err(Fault::RepeatedTime),
+                Repeated::Earlier => i64::from(before.seconds()) * SECOND,
+                Repeated::Later => i64::from(after.seconds()) * SECOND,
+            },
             AmbiguousOffset::Gap { .. } => return Err(Fault::SkippedTime),
         };
         self.latest.set(Some((wall - wall.rem_euclid(second), offset)));
         Ok(offset)
     }
-}
 
-pub(super) fn timestamp(cell: &[u8], order: Option<DateOrder>, clock: &Clock) -> Result<i64, Fault> {
-    let (count, fraction) =
-        cell.iter().position(|byte| *byte == b'.').map_or((cell, &b"0"[..]), |dot| (&cell[..dot], &cell[dot + 1..]));
-    match digits(count).zip(digits(fraction)) {
-        // Eight digits are too few for an epoch, and may be a date.
-        Some(_) if cell.len() == 8 => clock.instant(moment(cell, order).map_err(|_| Fault::UnknownUnit)?),
-        Some((count, numerator)) => epoch(count, numerator, 10_u64.pow(fraction.len() as u32)),
-        None => clock.instant(moment(cell, order)?),
+    /// The instant of a reading on the date, which is given as one on 1970-01-01.
+    #[inline]
+    pub(crate) fn on_date(&self, Moment { wall, offset }: Moment) -> Result<i64, Fault> {
+        self.instant(Moment {
+            wall: wall + i128::from(self.times.date.ok_or(Fault::NoDate)?) * i128::from(DAY),
+            offset,
+        })
+    }
+
+    pub(super) fn timestamp(&self, cell: &[u8], order: Option<DateOrder>) -> Result<i64, Fault> {
+        if let Some(format) = self.times.format {
+            match self.in_format(cell, format) {
+                Err(Fault::NotInFormat) if !self.times.is_tick_time => {}
+                read => return read,
+            }
+        }
+        match Count::read(cell) {
+            // Eight digits are too few for an epoch, and may be a date.
+            Some(_) if cell.len() == 8 => self.instant(moment(cell, order).map_err(|_| Fault::UnknownUnit)?),
+            Some(count) => self.epoch(count),
+            None => match time_of_day(cell) {
+                Some(reading) => self.on_date(reading),
+                None => self.instant(Moment::parse(cell).map_or_else(|| moment(cell, order), Ok)?),
+            },
+        }
+    }
+
+    fn in_format(&self, cell: &[u8], format: &TimeFormat) -> Result<i64, Fault> {
+        let Some(unit) = format.unit() else {
+            let read = format.read(cell).ok_or(Fault::NotInFormat)?;
+            return if format.is_time_of_day() { self.on_date(read) } else { self.instant(read) };
+        };
+        let (sign, size) = cell.strip_prefix(b"-").map_or((1, cell), |size| (-1, size));
+        let elapsed = sign * Count::read(size).and_then(|count| count.nanoseconds(unit)).ok_or(Fault::NotInFormat)?;
+        let start = match self.midnight {
+            Some(midnight) if (0..2 * i128::from(DAY)).contains(&elapsed) => midnight,
+            // Another column's epochs may be in another unit.
+            None if self.times.is_tick_time => 0,
+            _ => return Err(Fault::NotInFormat),
+        };
+        checked(start + elapsed).ok_or(Fault::OutOfRange)
+    }
+
+    /// A count since 1970, in the unit of the column's others.
+    fn epoch(&self, count: Count) -> Result<i64, Fault> {
+        let unit = count.unit().ok_or(Fault::UnknownUnit)?;
+        if *self.times.epoch_unit.get_or_init(|| unit) != unit {
+            return Err(Fault::OtherUnit);
+        }
+        checked(count.nanoseconds(unit).ok_or(Fault::Unreadable)?).ok_or(Fault::OutOfRange)
     }
 }
 
-/// A count since 1970 and its fraction, in the one unit that makes it a time from 1980 on.
-fn epoch(count: u64, numerator: u64, denominator: u64) -> Result<i64, Fault> {
-    let in_unit =
-        |unit| Some((unit, i64::try_from(count).ok()?.checked_mul(unit).filter(|time| *time >= FIRST_EPOCH)?));
-    let (unit, time) = [1, MICROSECOND, MILLISECOND, SECOND].into_iter().find_map(in_unit).ok_or(Fault::UnknownUnit)?;
-    let fraction =
-        numerator.checked_mul(unit as u64).filter(|scaled| scaled % denominator == 0).ok_or(Fault::Unreadable)?;
-    checked(i128::from(time) + i128::from(fraction / denominator)).ok_or(Fault::OutOfRange)
+/// Digits, with or without a fraction.
+#[derive(Clone, Copy)]
+struct Count {
+    whole: u64,
+    numerator: u64,
+    denominator: u64,
+}
+
+impl Count {
+    #[inline]
+    fn read(cell: &[u8]) -> Option<Self> {
+        if let Some(whole) = digits(cell) {
+            return Some(Self { whole, numerator: 0, denominator: 1 });
+        }
+        let (whole, fraction) = cell.split_at(cell.iter().position(|byte| matches!(byte, b'.' | b','))?);
+        let (whole, numerator) = (digits(whole)?, digits(&fraction[1..])?);
+        Some(Self { whole, numerator, denominator: 10_u64.pow(fraction.len() as u32 - 1) })
+    }
+
+    /// The one unit that makes it a time from 1980 on.
+    #[inline]
+    fn unit(self) -> Option<i64> {
+        let whole = i64::try_from(self.whole).ok()?;
+        UNITS
+            .iter()
+            .map(|(_, unit)| *unit)
+            .find(|unit| whole.checked_mul(*unit).is_some_and(|time| time >= FIRST_EPOCH))
+    }
+
+    /// Its length in a unit, if that is whole nanoseconds.
+    #[inline]
+    fn nanoseconds(self, unit: i64) -> Option<i128> {
+        let whole = i128::from(self.whole) * i128::from(unit);
+        if self.numerator == 0 {
+            return Some(whole);
+        }
+        let scaled = self.numerator.checked_mul(unit as u64).filter(|scaled| scaled % self.denominator == 0)?;
+        Some(whole + i128::from(scaled / self.denominator))
+    }
+}
+
+/// The unit of a cell that is an epoch time.
+pub(crate) fn epoch_unit(cell: &[u8]) -> Option<i64> {
+    Count::read(bare(cell))?.unit()
+}
+
+/// The date that `--date` gives.
+pub(crate) fn given_date(text: &str) -> Result<i64, Error> {
+    date(text.trim().as_bytes(), None)
+        .map_err(|_| Error::invalid(format!("--date: \"{text}\" is not a date such as 2024-01-31")))
 }
 
 /// A date, which may have a midnight after it.
 pub(super) fn date(cell: &[u8], order: Option<DateOrder>) -> Result<i64, Fault> {
-    let Moment { wall, offset } = moment(cell, order)?;
+    // A column of these is common beside one of times.
+    if let Some(compact) = digits(cell).filter(|_| cell.len() == 8).map(|compact| compact as i64) {
+        let civil = (compact / 10_000, compact / 100 % 100, compact % 100);
+        let days = days_from_civil(civil.0, civil.1.clamp(1, 12), civil.2);
+        return Some(days).filter(|days| civil_from_days(*days) == civil).ok_or(Fault::Unreadable);
+    }
+    whole_date(moment(cell, order)?)
+}
+
+pub(super) fn whole_date(Moment { wall, offset }: Moment) -> Result<i64, Fault> {
     let is_midnight = wall % i128::from(DAY) == 0 && offset.unwrap_or(0) == 0;
     is_midnight.then(|| (wall / i128::from(DAY)) as i64).ok_or(Fault::Unreadable)
+}
+
+/// Reads `09:30:00.5`, `0D09:30`, `9:30 AM` or `09:30-05:00` as a time of 1970-01-01.
+fn time_of_day(cell: &[u8]) -> Option<Moment> {
+    if !matches!(cell, [_, b':' | b'D', ..] | [_, _, b':', ..]) {
+        return None;
+    }
+    parse_span(cell)
+        .map(|(_, span)| Moment { wall: span.into(), offset: None })
+        .or_else(|| at_clock((1970, 1, 1), cell))
 }
 
 pub(super) fn timespan(cell: &[u8]) -> Result<i64, Fault> {
@@ -132,6 +271,10 @@ pub(super) fn spelt(cell: &[u8], order: DateOrder) -> Option<Moment> {
         [b'T' | b'D' | b'-', clock @ ..] => clock,
         _ => after_marks(clock).filter(|clock| clock.contains(&b':'))?,
     };
+    at_clock((year, month, day), clock)
+}
+
+fn at_clock((year, month, day): (u64, u64, u64), clock: &[u8]) -> Option<Moment> {
     let (clock, is_afternoon) = match clock {
         [clock @ .., half @ (b'A' | b'a' | b'P' | b'p'), b'M' | b'm'] => {
             (clock.trim_ascii(), Some(half.eq_ignore_ascii_case(&b'p')))
@@ -159,7 +302,7 @@ fn after_marks(text: &[u8]) -> Option<&[u8]> {
     (marks > 0).then(|| &text[marks..])
 }
 
-fn month_number(name: &[u8]) -> Option<u64> {
+pub(super) fn month_number(name: &[u8]) -> Option<u64> {
     let starts =
         |month: &&str| month.as_bytes().get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name));
     MONTHS.iter().position(starts).filter(|_| name.len() >= 3).map(|place| place as u64 + 1)
@@ -172,7 +315,9 @@ mod tests {
     use super::*;
 
     fn read(text: &str) -> Result<String, Fault> {
-        timestamp(text.as_bytes(), None, &Clock::new(&Zone::UTC)).map(show_timestamp)
+        let (zone, epoch_unit, repeated) = (&Zone::UTC, &OnceLock::new(), Repeated::Refuse);
+        let times = Times { zone, date: None, format: None, epoch_unit, is_tick_time: true, repeated };
+        Clock::new(times).timestamp(text.as_bytes(), None).map(show_timestamp)
     }
 
     #[test]
@@ -202,6 +347,7 @@ mod tests {
             ("03/04/24", Fault::Unreadable),
             ("30 Feb 2024", Fault::Unreadable),
             ("2024-01-02 13:30 PM", Fault::Unreadable),
+            ("09:30:00", Fault::NoDate),
             ("45306", Fault::UnknownUnit),
             ("34200000", Fault::UnknownUnit),
             ("20240102143000", Fault::UnknownUnit),

@@ -2,32 +2,49 @@
 
 use std::io::{self, Read};
 
-use memchr::{memchr, memchr_iter, memrchr2};
+use memchr::{memchr, memchr_iter, memchr2, memmem, memrchr, memrchr2};
 use ticklake_core::{Error, Result};
 
-use super::header::{Header, Shape};
-use super::scan::{closing_quote, opens_field};
+use super::header::Header;
+use super::scan::{closing_quote, is_line_end, opens_field};
 use crate::file::unreadable;
 
 const MOST_ROW_BYTES: usize = 16 << 20;
 
 /// Whole rows, each with its line end.
-pub(super) struct Block {
-    pub(super) text: Vec<u8>,
-    pub(super) first_line: usize,
+pub(crate) struct Block {
+    pub(crate) text: Vec<u8>,
+    pub(crate) first_line: usize,
+    /// The byte by which lines are counted.
+    line_end: u8,
 }
 
 impl Block {
     /// The line of the file that holds a byte of this block.
-    pub(super) fn line_at(&self, offset: usize, shape: Shape) -> usize {
-        self.first_line + memchr_iter(shape.line_end, &self.text[..offset]).count()
+    pub(super) fn line_at(&self, offset: usize) -> usize {
+        self.first_line + memchr_iter(self.line_end, &self.text[..offset]).count()
+    }
+
+    /// Blanks the lines whose first field is `field`.
+    pub(super) fn blank_rows_of(&mut self, field: &[u8], separator: u8) {
+        let text = &mut self.text;
+        let is_field = |start: &usize| {
+            text[..*start].last().is_none_or(|byte| is_line_end(*byte))
+                && text.get(start + field.len()).is_some_and(|byte| *byte == separator || is_line_end(*byte))
+        };
+        for start in memmem::find_iter(text, field).filter(is_field).collect::<Vec<_>>() {
+            let length = memchr2(b'\n', b'\r', &text[start..]).unwrap_or(0);
+            text[start..start + length].fill(b' ');
+        }
     }
 }
 
-pub(super) struct Blocks<R> {
+pub(crate) struct Blocks<R> {
     /// None once the text has ended or failed.
     reader: Option<R>,
-    shape: Shape,
+    /// None if quotes cannot hold a line end.
+    separator: Option<u8>,
+    line_end: u8,
     bytes: usize,
     /// The start of the row that the last block had no room for.
     rest: Vec<u8>,
@@ -38,7 +55,13 @@ impl<R: Read> Blocks<R> {
     /// The rows below the header, in blocks of about `bytes`.
     pub(super) fn new(mut reader: R, header: &Header, bytes: usize) -> Result<Self> {
         io::copy(&mut reader.by_ref().take(header.end as u64), &mut io::sink()).map_err(unreadable)?;
-        Ok(Self { reader: Some(reader), shape: header.shape, bytes, rest: Vec::new(), line: header.line_at_end })
+        let (separator, line_end) = (Some(header.shape.separator), header.shape.line_end);
+        Ok(Self { separator, line_end, line: header.line_at_end, ..Self::lines(reader, bytes) })
+    }
+
+    /// All the lines, in blocks of about `bytes`.
+    pub(crate) fn lines(reader: R, bytes: usize) -> Self {
+        Self { reader: Some(reader), separator: None, line_end: b'\n', bytes, rest: Vec::new(), line: 1 }
     }
 
     fn read(&mut self, mut reader: R) -> Result<Block> {
@@ -51,7 +74,11 @@ impl<R: Read> Blocks<R> {
                 text.push(b'\n');
                 break;
             }
-            if let Some(end) = last_row_end(&text, self.shape.separator) {
+            let end = match self.separator {
+                Some(separator) => last_row_end(&text, separator),
+                None => memrchr(b'\n', &text).map(|end| end + 1),
+            };
+            if let Some(end) = end {
                 self.rest = text.split_off(end);
                 self.reader = Some(reader);
                 break;
@@ -63,8 +90,8 @@ impl<R: Read> Blocks<R> {
                 )));
             }
         }
-        let block = Block { text, first_line: self.line };
-        self.line = block.line_at(block.text.len(), self.shape);
+        let block = Block { text, first_line: self.line, line_end: self.line_end };
+        self.line = block.line_at(block.text.len());
         Ok(block)
     }
 }

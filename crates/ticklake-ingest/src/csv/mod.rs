@@ -1,80 +1,117 @@
-//! Delimited text with a header.
+//! Delimited text, and what every format of text cells shares.
 
 mod blocks;
 mod header;
 mod records;
 mod scan;
 
-use std::io::{Read, Seek};
+use std::sync::Arc;
 
+pub(crate) use blocks::{Block, Blocks};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::read::MultiGzDecoder;
 pub(crate) use records::Records;
 use ticklake_core::{Context, Result};
 
-use self::blocks::Blocks;
-use self::header::{Header, Shape};
-use crate::file::{InputFile, unreadable};
+use self::header::Header;
+use crate::cell::epoch_unit;
+use crate::file::{Bytes, InputFile, Position, read_up_to, unreadable};
 use crate::piece::{Format, Piece, Pieces, Rows};
-use crate::source::{Contents, SourceColumn, TextFile, is_varied};
+use crate::preset::Recipe;
+use crate::source::{self, Contents, SourceColumn, TextFile, is_varied};
 
 /// How much text the header is looked for in, and the types are guessed from.
-const SAMPLE_BYTES: usize = 256 << 10;
+pub(crate) const SAMPLE_BYTES: usize = 256 << 10;
 
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Compression {
-    None,
-    Gzip,
+/// The start of a file's text.
+pub(crate) struct Sample {
+    pub(crate) file: InputFile,
+    pub(crate) text: Vec<u8>,
+}
+
+impl Sample {
+    pub(crate) fn of(file: InputFile) -> Result<Self> {
+        Ok(Self { text: read_up_to(text(&file)?.0, SAMPLE_BYTES)?, file })
+    }
+
+    pub(crate) fn is_partial(&self) -> bool {
+        self.text.len() == SAMPLE_BYTES
+    }
+}
+
+/// A file's text, as UTF-8 with no byte-order mark.
+pub(crate) fn text(file: &InputFile) -> Result<(Bytes, Position)> {
+    let (bytes, position) = file.open()?;
+    Ok((Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)), position))
 }
 
 struct Csv {
     file: InputFile,
-    compression: Compression,
     header: Header,
+    nulls: Arc<[Option<String>]>,
+    trailer: Option<String>,
 }
 
-/// A file's text, as UTF-8 with no byte-order mark.
-fn text(file: std::fs::File, compression: Compression) -> impl Read + Send {
-    let bytes: Box<dyn Read + Send> = match compression {
-        Compression::None => Box::new(file),
-        Compression::Gzip => Box::new(MultiGzDecoder::new(file)),
+pub(crate) fn open(sample: Sample, recipe: &Recipe, context: &Context) -> Result<Contents> {
+    let (options, is_sampled) = (&recipe.options, sample.is_partial());
+    let header = match &options.columns[..] {
+        [] => Header::find(&sample.text, !is_sampled)?,
+        names => Header::given(names, &sample.text, !is_sampled, options.reference)?,
     };
-    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
-}
-
-pub(crate) fn open(file: &InputFile, compression: Compression, context: &Context) -> Result<Contents> {
-    let mut start = Vec::new();
-    text(file.open_at(0)?, compression).take(SAMPLE_BYTES as u64).read_to_end(&mut start).map_err(unreadable)?;
-    let header = Header::find(&start, start.len() < SAMPLE_BYTES)?;
-    let csv = Csv { file: file.clone(), compression, header };
-
-    let column = |name: &String| SourceColumn { name: name.clone(), ..SourceColumn::default() };
-    let mut columns: Vec<SourceColumn> = csv.header.names.iter().map(column).collect();
-    let first = csv.pieces(SAMPLE_BYTES, context)?.next().map(|piece| (piece?.decode)()).transpose()?;
-    if let Some([Rows::Text(records)]) = first.as_deref() {
-        for (place, (column, evidence)) in columns.iter_mut().zip(records.evidence()).enumerate() {
-            (column.evidence, column.is_varied) = (evidence, is_varied(records.cells(place)));
-        }
-    }
-    let Header { shape: Shape { separator, .. }, is_padded, line_below_title, .. } = csv.header;
-    let text = TextFile { separator, is_padded, line_below_title, is_sampled: start.len() == SAMPLE_BYTES };
-    Ok(Contents { format: Box::new(csv), columns, text: Some(text) })
+    let text = TextFile {
+        separator: header.shape.separator,
+        is_padded: header.is_padded,
+        note: header.note.clone(),
+        is_sampled,
+    };
+    let (names, trailer) = (header.names.clone(), options.trailer.clone());
+    let csv = Csv { file: sample.file, nulls: source::nulls(&names, recipe).into(), header, trailer };
+    contents(csv, names, text, context)
 }
 
 impl Format for Csv {
     fn pieces(&self, bytes: usize, _: &Context) -> Result<Pieces> {
-        let file = self.file.open_at(0)?;
-        // The clone shares its position, which tells the progress through a compressed file too.
-        let mut watched = file.try_clone().map_err(unreadable)?;
-        let shape = self.header.shape;
-        let blocks = Blocks::new(text(file, self.compression), &self.header, bytes)?;
-        Ok(Box::new(blocks.map(move |block| {
-            let block = block?;
-            Ok(Piece {
-                position: watched.stream_position().map_err(unreadable)?,
-                bytes: block.text.len(),
-                decode: Box::new(move || Ok(vec![Rows::Text(Records::split(block, shape)?)])),
-            })
-        })))
+        let ((text, position), shape, trailer) = (text(&self.file)?, self.header.shape, self.trailer.clone());
+        Ok(pieces(Blocks::new(text, &self.header, bytes)?, position, self.nulls.clone(), move |mut block| {
+            trailer.iter().for_each(|trailer| block.blank_rows_of(trailer.as_bytes(), shape.separator));
+            Records::split(block, shape)
+        }))
     }
+}
+
+/// Learns what the first rows tell of each column.
+pub(crate) fn contents(
+    format: impl Format + 'static,
+    names: Vec<String>,
+    text: TextFile,
+    context: &Context,
+) -> Result<Contents> {
+    let mut columns: Vec<SourceColumn> =
+        names.into_iter().map(|name| SourceColumn { name, ..SourceColumn::default() }).collect();
+    let first = format.pieces(SAMPLE_BYTES, context)?.next().map(|piece| (piece?.decode)()).transpose()?;
+    if let Some([Rows::Text(records)]) = first.as_deref() {
+        for (place, (column, evidence)) in columns.iter_mut().zip(records.evidence()).enumerate() {
+            let cells = records.cells(place, 0..records.len());
+            (column.evidence, column.is_varied) = (evidence, is_varied(cells.clone()));
+            column.epoch_unit = cells.take(1).find_map(epoch_unit).map(Into::into).unwrap_or_default();
+        }
+    }
+    Ok(Contents { format: Box::new(format), columns, text: Some(text) })
+}
+
+/// A piece for each block, which `split` makes into rows. Cells that are their column's null are then blanked.
+pub(crate) fn pieces(
+    blocks: Blocks<Bytes>,
+    mut position: Position,
+    nulls: Arc<[Option<String>]>,
+    split: impl Fn(Block) -> Result<Records> + Send + Sync + 'static,
+) -> Pieces {
+    let split = Arc::new(split);
+    Box::new(blocks.map(move |block| {
+        let (block, split, nulls) = (block?, split.clone(), nulls.clone());
+        Ok(Piece {
+            position: position.get().map_err(unreadable)?,
+            bytes: block.text.len(),
+            decode: Box::new(move || Ok(vec![Rows::Text(split(block)?.without(&nulls))])),
+        })
+    }))
 }

@@ -1,17 +1,27 @@
 //! A block of text, split into rows of equal width.
 
+use std::ops::Range;
+
 use ticklake_core::{Error, Result};
 
 use super::blocks::Block;
-use super::header::Shape;
+use super::header::{Shape, ragged};
 use super::scan::{Malformed, fields, scan};
-use crate::cell::{Evidence, bare, quoted};
+use crate::cell::{Evidence, bare};
 
 pub(crate) struct Records {
-    block: Block,
-    shape: Shape,
-    /// For each row, the start of each cell and of what follows the last.
+    text: Vec<u8>,
+    columns: usize,
+    /// For each row, the start of each cell and of what follows the last. A byte parts each cell from the next.
     bounds: Vec<u32>,
+    lines: Lines,
+}
+
+/// How to find a row's line in its file.
+enum Lines {
+    /// By counting this byte in the text, from this line on.
+    Counted(u8, usize),
+    Listed(Vec<usize>),
 }
 
 impl Records {
@@ -30,41 +40,58 @@ impl Records {
             } else if (columns..=most_fields).contains(&count) && is_blank_from(columns) {
                 bounds.truncate(row + columns + 1);
             } else {
-                let shown = quoted(&text[start..bounds[row + count] as usize - 1]);
-                let fields = if count == 1 { "field" } else { "fields" };
-                return Err(Malformed {
-                    offset: start,
-                    why: format!("{shown} has {count} {fields}, but the header has {columns}"),
-                });
+                let expectation = if shape.is_given { "the columns given are" } else { "the header has" };
+                let why = ragged(&text[start..bounds[row + count] as usize - 1], count, expectation, columns);
+                return Err(Malformed { offset: start, why });
             }
             Ok(())
         });
-        split.map_err(|Malformed { offset, why }| {
-            Error::invalid(format!("line {}: {why}", block.line_at(offset, shape)))
-        })?;
-        Ok(Self { block, shape, bounds })
+        split.map_err(|Malformed { offset, why }| Error::invalid(format!("line {}: {why}", block.line_at(offset))))?;
+        Ok(Self { lines: Lines::Counted(shape.line_end, block.first_line), text: block.text, columns, bounds })
+    }
+
+    /// Cells that were made from another format's `lines`.
+    pub(crate) fn from_cells(text: Vec<u8>, bounds: Vec<u32>, columns: usize, lines: Vec<usize>) -> Self {
+        Self { text, columns, bounds, lines: Lines::Listed(lines) }
+    }
+
+    /// Blanks the cells that are their column's null, so that they count for nothing in its type.
+    pub(super) fn without(mut self, nulls: &[Option<String>]) -> Self {
+        for (column, null) in nulls.iter().enumerate().filter_map(|(column, null)| Some((column, null.as_ref()?))) {
+            for row in self.bounds.chunks_exact(self.columns + 1) {
+                let cell = &mut self.text[row[column] as usize..row[column + 1] as usize - 1];
+                if bare(cell) == null.as_bytes() {
+                    cell.fill(b' ');
+                }
+            }
+        }
+        self
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.bounds.len() / (self.shape.columns + 1)
+        self.bounds.len() / (self.columns + 1)
     }
 
     /// The line of the file on which a row starts.
     pub(crate) fn line(&self, row: usize) -> usize {
-        self.block.line_at(self.bounds[row * (self.shape.columns + 1)] as usize, self.shape)
+        let before = &self.text[..self.bounds[row * (self.columns + 1)] as usize];
+        match &self.lines {
+            Lines::Counted(line_end, first) => first + memchr::memchr_iter(*line_end, before).count(),
+            Lines::Listed(lines) => lines[row],
+        }
     }
 
-    /// A column's cells as they stand, with any quotes and blanks.
-    pub(crate) fn cells(&self, column: usize) -> impl ExactSizeIterator<Item = &[u8]> + Clone {
-        let text = &self.block.text[..];
-        self.bounds
-            .chunks_exact(self.shape.columns + 1)
+    /// Some of a column's cells as they stand, with any quotes and blanks.
+    pub(crate) fn cells(&self, column: usize, rows: Range<usize>) -> impl ExactSizeIterator<Item = &[u8]> + Clone {
+        let (text, width) = (&self.text[..], self.columns + 1);
+        self.bounds[rows.start * width..rows.end * width]
+            .chunks_exact(width)
             .map(move |row| &text[row[column] as usize..row[column + 1] as usize - 1])
     }
 
     /// What each column's cells look like.
     pub(crate) fn evidence(&self) -> Vec<Evidence> {
-        (0..self.shape.columns).map(|column| Evidence::of(self.cells(column))).collect()
+        (0..self.columns).map(|column| Evidence::of(self.cells(column, 0..self.len()))).collect()
     }
 }
 
@@ -103,7 +130,8 @@ mod tests {
             let mut got = Vec::new();
             for block in Blocks::new(text.trim_end().as_bytes(), &header, random.usize(1..200)).unwrap() {
                 let records = Records::split(block.unwrap(), header.shape).unwrap();
-                let cell = |row, column| unquoted(records.cells(column).nth(row).unwrap()).unwrap().into_owned();
+                let cell =
+                    |row, column| unquoted(records.cells(column, row..row + 1).next().unwrap()).unwrap().into_owned();
                 got.extend(
                     (0..records.len()).map(|row| (records.line(row), [0, 1, 2].map(|column| cell(row, column)))),
                 );

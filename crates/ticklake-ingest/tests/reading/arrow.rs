@@ -131,7 +131,7 @@ fn values_take_the_type_of_their_column_only_if_they_fit() {
 
 #[test]
 fn a_zone_applies_only_to_timestamps_that_have_none() {
-    let options = IngestOptions { tz: "America/New_York".parse().unwrap(), ..IngestOptions::default() };
+    let options = IngestOptions { tz: "America/New_York".parse().ok(), ..IngestOptions::default() };
     let zoned = TimestampNanosecondArray::from(vec![TIME]).with_timezone("Asia/Tokyo");
     let got = read_memory(&ticks(zoned), &options).unwrap();
     assert_eq!(show(&got, "time"), "timestamp: 2024.01.02D19:30:00.000000001");

@@ -1,11 +1,9 @@
 //! Delimited text.
 
-use std::io::Write;
-
 use ticklake_core::{Batch, Column, NULL, Type};
 use ticklake_ingest::{DateOrder, DecimalMark, IngestOptions};
 
-use crate::{read, read_files, show, table_of};
+use crate::{assert_refused, gzip, read, read_files, read_with, rows, show, table_of, zip};
 
 const CLEAN: &str = "time,sym,price,size\n2024-01-31T14:30:00,IBM,1257.5,1200\n2024-02-01T09:05:00,BRK B,-0.25,3\n";
 
@@ -15,16 +13,6 @@ const MANY: usize = 30_000;
 /// A file with a column `x` of these cells.
 fn with_cells<'a>(cells: impl IntoIterator<Item = &'a str>) -> String {
     cells.into_iter().fold("time,sym,x\n".to_owned(), |file, cell| file + "2024-01-02T14:30:00,A," + cell + "\n")
-}
-
-fn gzip(text: &str) -> Vec<u8> {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    encoder.write_all(text.as_bytes()).unwrap();
-    encoder.finish().unwrap()
-}
-
-fn read_with(file: &str, options: IngestOptions) -> Result<Batch, String> {
-    read_files(&[file.as_bytes()], None, &options)
 }
 
 #[test]
@@ -66,6 +54,9 @@ fn files_as_people_save_them_give_the_clean_result() {
     let binaries = [
         ("gzip", gzip(CLEAN)),
         ("gzip in two members", [gzip(top), gzip(bottom)].concat()),
+        ("zstd", zstd::encode_all(CLEAN.as_bytes(), 1).unwrap()),
+        ("zip", zip(&[("a.csv", CLEAN)])),
+        ("gzip in a zip", zip(&[("a.csv.gz", gzip(CLEAN))])),
         ("UTF-16", format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect()),
     ];
     for (why, file) in texts.map(|(why, text)| (why, text.into_bytes())).into_iter().chain(binaries) {
@@ -134,11 +125,10 @@ fn bad_files_are_refused_with_their_place() {
         (CLEAN.replace("size", "price"), "two columns are named \"price\""),
         (CLEAN.replace("time", "when"), "no time column was found among \"when\", \"sym\", \"price\", \"size\""),
         (CLEAN.replace("sym", "name"), "name it with --id"),
-        (CLEAN[20..].to_owned(), "line 1: the file needs a header"),
+        (CLEAN[20..].to_owned(), "line 1: the file has no header"),
         (CLEAN[..20].to_owned(), "there are no rows to tell the type of \"price\" from"),
         (with_cells(["03/04/2024"]), "give --date-order dmy or mdy"),
         ("time;sym;price\n2024-01-02;A;1.234\n".to_owned(), "give --decimal point or comma"),
-        ("{\"time\": 1}\n".to_owned(), "this is JSON"),
         ("\n".to_owned(), "the file is empty"),
     ];
     for (file, want) in cases {
@@ -161,13 +151,14 @@ fn options_settle_what_a_file_leaves_open() {
     let options = IngestOptions {
         time: Some("AT".into()),
         id_value: Some("0700".into()),
-        tz: "America/New_York".parse().unwrap(),
+        tz: "America/New_York".parse().ok(),
         types: [("n".into(), Type::Int), ("seen".into(), Type::Timestamp), ("code".into(), Type::String)].into(),
         decimal: Some(DecimalMark::Comma),
         date_order: Some(DateOrder::DayFirst),
         ..IngestOptions::default()
     };
-    let batch = read_with("at;n;seen;code\n03/04/2024 09:30;1.234;1704205800000000001;7\n", options).unwrap();
+    let batch =
+        read_files(&[b"at;n;seen;code\n03/04/2024 09:30;1.234;1704205800000000001;7\n"], None, &options).unwrap();
     let columns: Vec<String> = batch.schema().names().map(|name| format!("{name} {}", show(&batch, name))).collect();
     let want = [
         "at timestamp: 2024.04.03D13:30:00.000000000",
@@ -180,15 +171,59 @@ fn options_settle_what_a_file_leaves_open() {
 }
 
 #[test]
-fn local_times_that_repeat_or_never_come_are_refused() {
-    for (time, want) in [("2024-11-03 01:30", "came twice"), ("2024-03-10 02:30", "never came")] {
-        let options = IngestOptions { tz: "America/New_York".parse().unwrap(), ..IngestOptions::default() };
-        let error = read_with(&format!("time,sym\n{time},A\n"), options).unwrap_err();
-        assert!(
-            error.starts_with(&format!("0: line 2, column \"time\": \"{time}\" {want} in America/New_York")),
-            "{error}"
-        );
+fn columns_may_be_named_for_a_file_with_no_header() {
+    let (given, body) = (r#"columns = ["time", "sym", "price", "size"]"#, &CLEAN[20..]);
+    let semicolons = body.replace(',', ";").replace('.', ",");
+    for file in [
+        body,
+        &semicolons,
+        &format!("sep=;\nTrades\n\n{semicolons}"),
+        &body.replace('\n', ",\r\n"),
+        CLEAN,
+        &format!("at,what,px,n\n{body}"),
+    ] {
+        assert_eq!(read_with(file, given), read(CLEAN), "{file}");
     }
+    assert_refused(
+        read_with(body.replace(",1200", ""), given),
+        "line 1: \"2024-01-31T14:30:00,IBM,1257.5\" has 3 fields",
+    );
+    assert_refused(read_with(body.replace(",3\n", "\n"), given), "has 3 fields, but the columns given are 4");
+    assert_refused(read_with(CLEAN.replace("price,size", "size,price"), given), "with \"size\" in another place");
+    let names = read_with("A,Alpha\nB,Beta\n", "columns = ['sym', 'name']\nreference = true").unwrap();
+    assert_eq!(rows(&names), ["sym=`A name=`Alpha", "sym=`B name=`Beta"]);
+}
+
+#[test]
+fn columns_are_scaled_blanked_and_dropped() {
+    let file = "time,sym,price,lots,n,junk\n2024-01-02,A,1815200,1.5,-,x\n2024-01-02,A,0.0,2,7,y\nEND,2\n";
+    let given = "scales = { price = 1e-4, lots = 100 }\ntypes = { lots = 'long' }\nnulls = { price = '0', n = '-' }
+        drop = ['junk']\ntrailer = 'END'";
+    let batch = read_with(file, given).unwrap();
+    assert!(batch.schema().names().eq(["time", "sym", "price", "lots", "n"]));
+    assert_eq!(
+        ["price", "lots", "n"].map(|name| show(&batch, name)),
+        ["float: 181.52 0n", "long: 150 200", "long: 0N 7"]
+    );
+    let cases = [
+        ("scales = { prise = 2 }", "--scale: there is no column \"prise\""),
+        ("scales = { time = 2 }", "give --time-format"),
+        (
+            "scales = { size = 0.5 }\ntypes = { size = 'long' }",
+            "line 3, column \"size\": \"1.5\" is not a whole number",
+        ),
+        ("drop = ['sise']", "did you mean \"size\"?"),
+    ];
+    cases.into_iter().for_each(|(given, want)| assert_refused(read_with(CLEAN, given), want));
+}
+
+#[test]
+fn whole_prices_are_floats_unless_a_float_would_change_one() {
+    let prices = |last| {
+        let file = with_cells(std::iter::repeat_n("12", MANY).chain([last])).replace('x', "bid_px_00");
+        show(&read(file).unwrap().slice(MANY - 1..MANY + 1), "bid_px_00")
+    };
+    assert_eq!([prices("13"), prices("9007199254740993")], ["float: 12.0 13.0", "long: 12 9007199254740993"]);
 }
 
 #[test]
@@ -212,7 +247,8 @@ fn later_files_are_matched_by_name() {
 
     let slip = "0: it has a column \"prize\" that the table lacks, and lacks \"price\"; did you mean \"price\"?";
     assert_eq!(later(&CLEAN.replace("price", "prize")).unwrap_err(), slip);
-    let fraction = "0: line 2, column \"size\": \"0.4\" is not a whole number, and the column is a long";
+    let fraction = "0: line 2, column \"size\": \"0.4\" is not a whole number, and the column is a long; \
+        to widen the table's column, give --type size=float";
     assert_eq!(later(&CLEAN.replace("1200", "0.4")).unwrap_err(), fraction);
 }
 

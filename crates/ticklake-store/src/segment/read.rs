@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use arrow_array::LargeStringArray;
 use arrow_buffer::{ArrowNativeType, Buffer, OffsetBuffer, ScalarBuffer};
-use ticklake_core::{Column, Dictionary, Error, Field, NULL, Result, Segment, Text};
+use ticklake_core::{Column, Data, Dictionary, Error, Field, NULL, Result, Segment, Text, Type};
 
 use super::{BLOCK_BYTES, Extent, Footer, MAGIC, Texts, Trailer, Values};
 use crate::FORMAT_VERSION;
@@ -110,11 +110,20 @@ impl Segment for SegmentFile {
                 Column::concat(field.ty, &pieces.iter().collect::<Vec<_>>())
             }
         };
+        // The table's column may have been widened since this segment was written.
+        let column = match (column.data(), field.ty) {
+            (Data::Ints(whole), Type::Float) => Column::floats(
+                whole.iter().map(|&value| if value == NULL { f64::NAN } else { value as f64 }).collect::<Vec<_>>(),
+            ),
+            _ => column,
+        };
         Ok(column.null_free(stored.null_free))
     }
 
     fn extremes(&self, field: &Field) -> Result<Option<&[[i64; 2]]>> {
-        let extent = self.position(field).and_then(|place| self.footer.columns[place].extremes.as_ref());
+        // Those of a column that has since been widened are in another order than a float's.
+        let stored = self.position(field).map(|place| &self.footer.columns[place]);
+        let extent = stored.filter(|stored| stored.field.ty == field.ty).and_then(|stored| stored.extremes.as_ref());
         extent.map(|extent| self.body.slice(extent, &(0..extent.len() / size_of::<[i64; 2]>()))).transpose()
     }
 }

@@ -14,6 +14,7 @@ use std::io::Write;
 use std::path::Path;
 use std::str::FromStr;
 
+pub(crate) use table::lay_out;
 pub use text_table::{Align, TextTable};
 use ticklake_core::{Error, ErrorKind, Result};
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io::Write;
 
 use ticklake_core::time::Zone;
-use ticklake_core::{Batch, Column, Result, Type};
+use ticklake_core::{Batch, Column, Result, Schema, Type};
 
 use super::cells::{Spelling, write_cell};
 use super::{Align, TextTable, unwritten};
@@ -41,13 +41,24 @@ pub(super) fn write(answer: Answer, out: &mut dyn Write) -> Result<()> {
         }
     }
 
+    let table = lay_out(&schema, shown.make_contiguous(), &zones, (total > WHOLE).then_some(END));
+    let footer = match total {
+        1 => "1 row".to_owned(),
+        0..=WHOLE => format!("{total} rows"),
+        _ => format!("{total} rows, of which these are the first and last {END}; --format csv gives them all"),
+    };
+    out.write_all(format!("{table}({footer})\n").as_bytes()).map_err(unwritten)
+}
+
+/// Lays out batches of one row each, with dots before the row `cut_at`.
+pub(crate) fn lay_out(schema: &Schema, rows: &[Batch], zones: &[Zone], cut_at: Option<usize>) -> TextTable {
     let mut columns = Vec::new();
     for index in 0..schema.len() {
-        let values: Vec<&Column> = shown.iter().map(|row: &Batch| &row.columns()[index]).collect();
+        let values: Vec<&Column> = rows.iter().map(|row| &row.columns()[index]).collect();
         let mut cells = cells(&values, &zones[index]);
-        if total > WHOLE {
-            cells.insert(END, "...".to_owned());
-        } else if total == 1 {
+        if let Some(row) = cut_at {
+            cells.insert(row, "...".to_owned());
+        } else if rows.len() == 1 {
             // The lines of a lone row, such as buildquery's, cannot be taken for other rows.
             cells = cells[0].split('\n').map(str::to_owned).collect();
         }
@@ -58,12 +69,7 @@ pub(super) fn write(answer: Answer, out: &mut dyn Write) -> Result<()> {
         cells.resize(lines, String::new());
         table = table.column(&field.name, if field.ty.is_number() { Align::Right } else { Align::Left }, cells);
     }
-    let footer = match total {
-        1 => "1 row".to_owned(),
-        0..=WHOLE => format!("{total} rows"),
-        _ => format!("{total} rows, of which these are the first and last {END}; --format csv gives them all"),
-    };
-    out.write_all(format!("{table}({footer})\n").as_bytes()).map_err(unwritten)
+    table
 }
 
 /// The text of a column's values, each of which is one row long.
