@@ -60,8 +60,10 @@ fn compared(value: &Typed, comparison: Comparison, constant: &Typed) -> Option<A
     };
     let values = match comparison {
         Comparison::Equal => low..=high,
-        Comparison::Less | Comparison::AtMost => NULL..=high,
-        Comparison::More | Comparison::AtLeast => low..=i64::MAX,
+        Comparison::Less => NULL..=high.saturating_sub(1),
+        Comparison::AtMost => NULL..=high,
+        Comparison::More => low.saturating_add(1)..=i64::MAX,
+        Comparison::AtLeast => low..=i64::MAX,
         Comparison::NotEqual => return None,
     };
     of_column(value, values)

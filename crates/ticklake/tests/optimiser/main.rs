@@ -46,7 +46,7 @@ fn small_tables() {
 #[test]
 fn tables_of_many_blocks() {
     let skipping = holds_for_random_requests(100, 45_000, 150);
-    assert!(skipping >= 15, "only {skipping} requests skipped ticks");
+    assert!(skipping >= 40, "only {skipping} requests skipped ticks");
 }
 
 /// A block's extremes must count its nulls, which pass `<>`, `<` and a test for null.
