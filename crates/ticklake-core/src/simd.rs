@@ -47,3 +47,13 @@ pub fn reduce<A: Copy, T>(values: &[A], start: T, function: impl Fn(T, A) -> T +
     }
     dispatch!(Level::new(), _ => reduce(values, start, function))
 }
+
+/// Asks for the memory at an address, which need not be valid, to be brought into cache.
+#[inline(always)]
+pub fn prefetch<T>(_address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing and never faults, and every x86-64 has it.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
+    }
+}

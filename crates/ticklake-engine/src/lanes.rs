@@ -7,19 +7,11 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, Simd, dispatch, f64x8, i64x8, mask32x8, mask64x8, u32x8};
 use ticklake_core::NULL;
+use ticklake_core::simd::prefetch;
 
 const LANES: usize = 8;
 /// How far ahead of a loop memory is requested. The processor's own prefetching stops at every page.
 const PREFETCHED_ROWS: usize = 256;
-
-#[inline(always)]
-pub(crate) fn prefetch<T>(_address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch reads nothing and never faults, and every x86-64 has it.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
-    }
-}
 
 /// Up to eight neighbouring rows. Lanes past the last row read as null, which every aggregate already skips.
 #[derive(Clone, Copy)]

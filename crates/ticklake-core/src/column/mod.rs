@@ -271,7 +271,14 @@ fn splice<'a, T: ArrowNativeType>(
     pieces: &[(usize, Range<usize>)],
 ) -> ScalarBuffer<T> {
     let mut values = Vec::with_capacity(pieces.iter().map(|(_, rows)| rows.len()).sum());
-    for (column, rows) in pieces {
+    for (place, (column, rows)) in pieces.iter().enumerate() {
+        // Short pieces from all over memory would each wait for it in turn.
+        if let Some((column, rows)) = pieces.get(place + 8) {
+            source(*column)[rows.clone()]
+                .chunks(64 / size_of::<T>())
+                .take(16)
+                .for_each(|line| simd::prefetch(line.as_ptr()));
+        }
         values.extend_from_slice(&source(*column)[rows.clone()]);
     }
     values.into()

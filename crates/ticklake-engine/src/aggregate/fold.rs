@@ -6,7 +6,7 @@ use bytemuck::Pod;
 use fearless_simd::{Level, Simd, dispatch};
 use ticklake_core::{Column, Result, Type, simd};
 
-use super::{Cell, Merge, Mergeable, Partition, States};
+use super::{Merge, Mergeable, Partition, States, Targets};
 use crate::ranges::Ranges;
 
 /// An aggregate as a mergeable state.
@@ -56,7 +56,8 @@ impl<F: Fold> Mergeable for Folding<F> {
 
     fn merge(&self, states: &[&States], merge: Merge) -> States {
         let states: Vec<&[F::State]> = states.iter().map(|states| from_column(states)).collect();
-        to_column(merge_cells(merge, |(list, place)| states[list as usize][place as usize], F::EMPTY, F::merge))
+        let state = |entry: usize| states[merge.cells[entry].0 as usize][merge.cells[entry].1 as usize];
+        to_column(merge_entries(merge.into, state, F::EMPTY, F::merge))
     }
 
     fn finish(&self, states: States) -> Result<Column> {
@@ -128,22 +129,27 @@ fn scatter<F: Fold>(of_row: &[u32], slots: usize, used: &[u32], state_of: impl F
     used.iter().map(merged).collect()
 }
 
-/// Merges the states that `state` finds for each cell.
-pub(super) fn merge_cells<T: Copy>(
-    merge: Merge,
-    state: impl Fn(Cell) -> T,
+/// Merges the states that `state` finds for each entry.
+pub(super) fn merge_entries<T: Copy>(
+    into: Targets,
+    state: impl Fn(usize) -> T,
     empty: T,
-    combine: impl Fn(T, T) -> T,
+    merge: impl Fn(T, T) -> T,
 ) -> Vec<T> {
-    match merge {
-        Merge::Groups { firsts, rest } => {
-            let mut merged: Vec<T> = firsts.iter().map(|&cell| state(cell)).collect();
-            for &(group, cell) in rest {
-                merged[group as usize] = combine(merged[group as usize], state(cell));
+    match into {
+        Targets::Groups { labels, count } => {
+            let mut merged = vec![empty; count];
+            if count == labels.len() {
+                labels.iter().enumerate().for_each(|(entry, &group)| merged[group as usize] = state(entry));
+            } else {
+                labels
+                    .iter()
+                    .enumerate()
+                    .for_each(|(entry, &group)| merged[group as usize] = merge(merged[group as usize], state(entry)));
             }
             merged
         }
-        Merge::Windows { cells, windows } => slide(windows, |place| state(cells[place]), empty, combine),
+        Targets::Windows { order, windows } => slide(windows, |place| state(order[place] as usize), empty, merge),
     }
 }
 

@@ -40,13 +40,20 @@ pub(crate) enum Partition<'a> {
 /// A list of states, and a place in it.
 pub(crate) type Cell = (u32, u32);
 
-/// Which states make up each merged state.
+/// Which states are merged, and into what.
 #[derive(Clone, Copy)]
-pub(crate) enum Merge<'a> {
-    /// Each group's first cell, and the further cells of the few groups that morsels split, each after its group's number.
-    Groups { firsts: &'a [Cell], rest: &'a [(u32, Cell)] },
-    /// Ranges of cells, none of them empty.
-    Windows { cells: &'a [Cell], windows: Ranges<'a> },
+pub(crate) struct Merge<'a> {
+    /// The *entries*, as they lie in memory, which is also the order in which they merge.
+    pub(crate) cells: &'a [Cell],
+    pub(crate) into: Targets<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Targets<'a> {
+    /// Each entry goes to the group of its label. Writing out of order is far quicker than reading out of order.
+    Groups { labels: &'a [u32], count: usize },
+    /// Each window is a range of the entries in `order`, and none is empty.
+    Windows { order: &'a [u32], windows: Ranges<'a> },
 }
 
 /// An aggregate whose groups may be split and merged.

@@ -2,8 +2,8 @@
 
 use ticklake_core::{Column, NO_ROW, Result, Type, simd};
 
-use super::fold::merge_cells;
-use super::{Cell, Merge, Mergeable, Partition, States};
+use super::fold::merge_entries;
+use super::{Merge, Mergeable, Partition, States};
 
 pub(super) struct Pick<const LAST: bool>(pub(super) Type);
 
@@ -38,23 +38,24 @@ impl<const LAST: bool> Mergeable for Pick<LAST> {
     }
 
     fn merge(&self, states: &[&States], merge: Merge) -> States {
-        let column = |place: usize| states.iter().filter_map(|states| states.get(place)).collect::<Vec<_>>();
-        let (values, times) = (column(0), column(1));
-        let lists: Vec<&[i64]> = times.iter().map(|times| &times.as_ints()[..]).collect();
-        let time = |(list, place): Cell| lists.get(list as usize).map_or(0, |times| times[place as usize]);
-        const NONE: Cell = (NO_ROW, NO_ROW);
-        let cells = &merge_cells(
-            merge,
-            |cell| cell,
-            NONE,
-            |held, later| match (held, later) {
-                (NONE, _) => later,
-                _ if later != NONE && Self::displaces(time(later), time(held)) => later,
-                _ => held,
-            },
-        );
-        let times = (!times.is_empty()).then(|| Column::gather(Type::Timestamp, &times, cells));
-        std::iter::once(Column::gather(self.0, &values, cells)).chain(times).collect()
+        let column = |place: usize, ty| {
+            let lists: Vec<&Column> = states.iter().filter_map(|states| states.get(place)).collect();
+            (!lists.is_empty() || place == 0).then(|| Column::gather(ty, &lists, merge.cells))
+        };
+        let (values, times) = (column(0, self.0), column(1, Type::Timestamp));
+        let entry = |entry: usize| entry as u32;
+        let picked = match times.as_ref().map(Column::as_ints) {
+            None if LAST => merge_entries(merge.into, entry, 0, u32::max),
+            None => merge_entries(merge.into, entry, NO_ROW, u32::min),
+            Some(times) => merge_entries(merge.into, entry, NO_ROW, |held, later| {
+                match (times.get(held as usize), times.get(later as usize)) {
+                    (Some(&held_time), Some(&time)) if !Self::displaces(time, held_time) => held,
+                    (_, None) => held,
+                    _ => later,
+                }
+            }),
+        };
+        values.into_iter().chain(times).map(|column| column.take(&picked)).collect()
     }
 
     fn finish(&self, mut states: States) -> Result<Column> {

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use ticklake_core::expr::Aggregate::{self, *};
 use ticklake_core::{Column, Data, NULL, Type};
 
-use super::{Merge, Partition, mergeable, over};
+use super::{Merge, Partition, Targets, mergeable, over};
 use crate::ranges::Windows;
 
 const ALL: [Aggregate; 18] =
@@ -103,8 +103,11 @@ fn scattered_rows_merge_to_the_whole() {
         let times: Vec<i64> = (0..xs.len() as i64).collect();
         let states =
             folded.states(&arguments, Some(&times), Partition::Slots { of_row: &of_row, slots: 5, used: &used });
-        let rest: Vec<_> = (1..used.len() as u32).map(|place| (0, (0, place))).collect();
-        let merged = folded.merge(&[&states], Merge::Groups { firsts: &[(0, 0)], rest: &rest });
+        let cells: Vec<_> = (0..used.len() as u32).map(|place| (0, place)).collect();
+        let merged = folded.merge(
+            &[&states],
+            Merge { cells: &cells, into: Targets::Groups { labels: &vec![0; cells.len()], count: 1 } },
+        );
         assert_close(aggregate, &folded.finish(merged).unwrap(), [naive(aggregate, &xs, &ys)].into_iter());
     }
 }

@@ -4,26 +4,29 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use ticklake_core::order::Grouping;
-use ticklake_core::time::clamped;
-use ticklake_core::{Column, NULL, Result, Type, simd};
+use ticklake_core::{Column, Result, Type, simd};
 
-use super::panes::Panes;
+use super::panes::Shape;
 use super::partial::Partial;
 use super::{Grouper, check_made_rows};
 use crate::aggregate::Cell;
 use crate::lanes::true_rows;
 use crate::ranges::{Ranges, Windows};
 
-/// Groups in order, each a range of entries.
+/// Groups, each a range of entries.
 pub(super) struct Groups {
     pub(super) partials: Vec<Arc<Partial>>,
     /// The entries, each a partial and a place in it.
     pub(super) cells: Vec<Cell>,
-    /// Each group's range of `cells`.
+    /// The entries by group, and within each in order of time.
+    pub(super) order: Vec<u32>,
+    /// Each group's range of `order`.
     pub(super) ranges: Windows,
     /// Each group's bucket, or pane if it is not finished yet.
     pub(super) buckets: Vec<i64>,
     pub(super) keys: Vec<Column>,
+    /// Whether they are moving windows, which come by keys and then bucket so that they can slide. Others come by bucket.
+    pub(super) are_windows: bool,
 }
 
 /// The entries in a range of panes, in the order of their morsels.
@@ -40,64 +43,61 @@ impl Grouper {
         let Entries { partials, cells, panes, keys } = self.entries(partials, panes);
         let grouping = Grouping::by(&[&panes].into_iter().chain(&keys).collect::<Vec<_>>(), cells.len());
         let (firsts, ranges) = (grouping.firsts(), Ranges::between(&grouping.bounds));
-        let panes = panes.as_ints();
         Groups {
-            partials,
-            cells: grouping.order.iter().map(|&entry| cells[entry as usize]).collect(),
             ranges: Windows { starts: ranges.starts.to_vec(), ends: ranges.ends.to_vec() },
-            buckets: firsts.iter().map(|&entry| panes[entry as usize]).collect(),
+            buckets: firsts.iter().map(|&entry| panes.as_ints()[entry as usize]).collect(),
             keys: keys.iter().map(|key| key.take(&firsts)).collect(),
+            order: grouping.order,
+            partials,
+            cells,
+            are_windows: false,
         }
     }
 
-    /// A group for each keys and moving window that has entries, in that order.
-    pub(super) fn arrange_windows(&self, partials: &[Arc<Partial>], layout: &Panes) -> Result<Groups> {
-        let Entries { partials, cells, panes, keys } = self.entries(partials, &(NULL + 1..=i64::MAX));
+    /// A group for each keys and each of some buckets whose moving window has entries, in that order.
+    pub(super) fn arrange_windows(
+        &self,
+        partials: &[Arc<Partial>],
+        among: &RangeInclusive<i64>,
+        shape: Shape,
+    ) -> Result<Groups> {
+        let panes = *shape.panes_of(*among.start()).start()..=*shape.panes_of(*among.end()).end();
+        let Entries { partials, cells, panes, keys } = self.entries(partials, &panes);
+        let Grouping { mut order, bounds } = Grouping::by(&keys.iter().collect::<Vec<_>>(), cells.len());
+        let (panes, each_series) = (panes.as_ints(), Ranges::between(&bounds).iter());
         // Entries of equal keys come slab by slab, and so nearly in order of pane.
-        let mut series = Grouping::by(&keys.iter().collect::<Vec<_>>(), cells.len());
-        let panes = panes.as_ints();
-        for entries in Ranges::between(&series.bounds).iter() {
-            series.order[entries].sort_by_key(|&entry| panes[entry as usize]);
-        }
-        let panes: Vec<i64> = series.order.iter().map(|&entry| panes[entry as usize]).collect();
+        each_series.clone().for_each(|entries| order[entries].sort_by_key(|&entry| panes[entry as usize]));
+        let panes: Vec<i64> = order.iter().map(|&entry| panes[entry as usize]).collect();
 
-        let (per_bucket, per_window) = layout.per_bucket_and_window();
-        let end = clamped(layout.bucket_at(layout.buckets.period.end - 1) + 1);
         // The buckets whose windows first take in each entry.
         let reached = |entries: Range<usize>| {
-            let mut next = i64::MIN;
-            panes[entries].iter().map(move |pane| {
-                let buckets = next.max(pane.div_euclid(per_bucket))
-                    ..pane.saturating_add(per_window).div_euclid(per_bucket).min(end);
+            let mut next = *among.start();
+            panes[entries].iter().map(move |&pane| {
+                let buckets = shape.buckets_of(pane);
+                let buckets = next.max(*buckets.start())..among.end().min(buckets.end()) + 1;
                 next = next.max(buckets.end);
                 buckets
             })
         };
-        let each_series = Ranges::between(&series.bounds).iter();
-        check_made_rows(
-            each_series
-                .clone()
-                .flat_map(reached)
-                .map(|buckets| (i128::from(buckets.end) - i128::from(buckets.start)).max(0))
-                .sum(),
-            "moving windows",
-        )?;
+        let length = |buckets: Range<i64>| (i128::from(buckets.end) - i128::from(buckets.start)).max(0);
+        if check_made_rows(length(*among.start()..among.end() + 1) * each_series.len() as i128, "").is_err() {
+            check_made_rows(each_series.clone().flat_map(reached).map(length).sum(), "moving windows")?;
+        }
 
         let (mut ranges, mut buckets, mut examples) = (Windows::default(), Vec::new(), Vec::new());
         for entries in each_series {
             let (mut start, mut end) = (entries.start, entries.start);
             for bucket in reached(entries.clone()).flatten() {
-                let window_end = (bucket + 1).saturating_mul(per_bucket);
-                end += panes[end..entries.end].iter().take_while(|&&pane| pane < window_end).count();
-                start +=
-                    panes[start..end].iter().take_while(|&&pane| pane < window_end.saturating_sub(per_window)).count();
+                let window = shape.panes_of(bucket);
+                end += panes[end..entries.end].iter().take_while(|pane| *pane <= window.end()).count();
+                start += panes[start..end].iter().take_while(|pane| *pane < window.start()).count();
                 ranges.push(start..end);
                 buckets.push(bucket);
-                examples.push(series.order[start]);
+                examples.push(order[start]);
             }
         }
-        let cells = series.order.iter().map(|&entry| cells[entry as usize]).collect();
-        Ok(Groups { partials, cells, ranges, buckets, keys: keys.iter().map(|key| key.take(&examples)).collect() })
+        let keys = keys.iter().map(|key| key.take(&examples)).collect();
+        Ok(Groups { partials, cells, order, ranges, buckets, keys, are_windows: true })
     }
 
     fn entries(&self, partials: &[Arc<Partial>], among: &RangeInclusive<i64>) -> Entries {

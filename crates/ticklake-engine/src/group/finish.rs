@@ -11,25 +11,25 @@ use super::arrange::Groups;
 use super::outputs::Folded;
 use super::partial::{Body, Partial};
 use crate::MORSEL_ROWS;
-use crate::aggregate::{Merge, States};
+use crate::aggregate::{Merge, States, Targets};
 use crate::eval::Scope;
 use crate::ranges::{Ranges, chunks_of_weight};
-use crate::stream::Task;
+use crate::stream::{Task, in_morsels};
 
 impl Groups {
-    /// Each aggregate's merged states for some of the groups.
-    pub(super) fn states(&self, folded: &Folded, groups: Range<usize>) -> Vec<States> {
-        let ranges = Ranges { starts: &self.ranges.starts[groups.clone()], ends: &self.ranges.ends[groups] };
-        let (mut firsts, mut rest) = (Vec::new(), Vec::new());
-        let merge = if ranges.overlap() {
-            Merge::Windows { cells: &self.cells, windows: ranges }
+    /// Each aggregate's merged states.
+    pub(super) fn states(&self, folded: &Folded) -> Vec<States> {
+        let mut labels = Vec::new();
+        let into = if self.are_windows {
+            Targets::Windows { order: &self.order, windows: self.ranges.ranges() }
         } else {
-            firsts.extend(ranges.starts.iter().map(|&start| self.cells[start as usize]));
-            for (group, cells) in (0..).zip(ranges.iter()).filter(|(_, cells)| cells.len() > 1) {
-                rest.extend(self.cells[cells][1..].iter().map(|&cell| (group, cell)));
+            labels.resize(self.order.len(), 0);
+            for (group, entries) in (0..).zip(self.ranges.ranges().iter()) {
+                self.order[entries].iter().for_each(|&entry| labels[entry as usize] = group);
             }
-            Merge::Groups { firsts: &firsts, rest: &rest }
+            Targets::Groups { labels: &labels, count: self.buckets.len() }
         };
+        let merge = Merge { cells: &self.cells, into };
         let merged = folded.aggregates.iter().enumerate().map(|(place, (aggregate, _))| {
             let states = self.partials.iter().filter_map(|partial| match &partial.body {
                 Body::States(states) => Some(&states[place]),
@@ -42,13 +42,26 @@ impl Groups {
 
     /// Where a group's rows lie: each piece is a partial and a range of its rows.
     fn pieces(&self, group: usize) -> impl Iterator<Item = (usize, Range<usize>)> {
-        let cells = &self.cells[self.ranges.starts[group] as usize..self.ranges.ends[group] as usize];
-        cells.iter().filter_map(|&(list, place)| match &self.partials[list as usize].body {
-            Body::Rows(_, bounds) => {
-                Some((list as usize, bounds[place as usize] as usize..bounds[place as usize + 1] as usize))
+        let entries = &self.order[self.ranges.starts[group] as usize..self.ranges.ends[group] as usize];
+        entries.iter().map(|&entry| self.cells[entry as usize]).filter_map(|(list, place)| {
+            match &self.partials[list as usize].body {
+                Body::Rows(_, bounds) => {
+                    Some((list as usize, bounds[place as usize] as usize..bounds[place as usize + 1] as usize))
+                }
+                Body::States(_) => None,
             }
-            Body::States(_) => None,
         })
+    }
+
+    /// Puts moving windows in order of bucket, and returns where each came from. They can then no longer slide.
+    fn sort_by_bucket(&mut self) -> Vec<u32> {
+        let order = sort_rows(&[(&Column::ints(Type::Long, self.buckets.clone()), false)], self.buckets.len());
+        for list in [&mut self.ranges.starts, &mut self.ranges.ends] {
+            *list = order.iter().map(|&group| list[group as usize]).collect();
+        }
+        self.buckets = order.iter().map(|&group| self.buckets[group as usize]).collect();
+        self.keys.iter_mut().for_each(|key| *key = key.take(&order));
+        order
     }
 
     fn rows_in(&self, group: usize) -> usize {
@@ -77,42 +90,47 @@ impl Groups {
 
 impl Grouper {
     /// Tasks that give the groups' rows, in order.
-    pub(super) fn finishing(self: &Arc<Self>, groups: Groups, context: &Context) -> Result<Vec<Task>> {
+    pub(super) fn finishing(self: &Arc<Self>, mut groups: Groups, context: &Context) -> Result<Vec<Task>> {
         let count = groups.buckets.len();
-        let chunks = if self.outputs.folded().is_some() {
-            (0..count)
-                .step_by(MORSEL_ROWS)
-                .map(|start| start..count.min(start + MORSEL_ROWS))
-                .map(|chunk| (chunk.len() * 4, chunk))
-                .collect()
-        } else {
-            let weights: Vec<usize> = (0..count).map(|group| groups.rows_in(group)).collect();
-            let largest = weights.iter().copied().max().unwrap_or(0);
-            let bytes = if largest < i32::MAX as usize { largest * 24 * self.outputs.reads.len() } else { usize::MAX };
-            context.check_memory(bytes, "a group whose values are needed all at once")?;
-            let chunks = chunks_of_weight(weights.iter().copied(), MORSEL_ROWS);
-            chunks.into_iter().map(|chunk| (weights[chunk.clone()].iter().sum(), chunk)).collect::<Vec<_>>()
-        };
+        // States are finished at once, while they are in cache.
+        let folded =
+            self.outputs.folded().filter(|_| count > 0).map(|folded| folded.finish(&groups.states(folded), count));
+        let order = groups.are_windows.then(|| groups.sort_by_bucket());
+        if let Some(mut outputs) = folded.transpose()? {
+            order.iter().for_each(|order| outputs.iter_mut().for_each(|output| *output = output.take(order)));
+            return Ok(in_morsels(&self.batch(&groups, 0..count, outputs, None)?));
+        }
+        let weights: Vec<usize> = (0..count).map(|group| groups.rows_in(group)).collect();
+        let largest = weights.iter().copied().max().unwrap_or(0);
+        let bytes = if largest < i32::MAX as usize { largest * 24 * self.outputs.reads.len() } else { usize::MAX };
+        context.check_memory(bytes, "a group whose values are needed all at once")?;
         let groups = Arc::new(groups);
-        let task = |(weight, chunk)| {
+        let task = |chunk: Range<usize>| {
             let (grouper, groups) = (self.clone(), groups.clone());
-            Task::new(weight, move || grouper.finish(&groups, chunk))
+            Task::new(weights[chunk.clone()].iter().sum(), move || grouper.of_rows(&groups, chunk))
         };
-        Ok(chunks.into_iter().map(task).collect())
+        Ok(chunks_of_weight(weights.iter().copied(), MORSEL_ROWS).into_iter().map(task).collect())
     }
 
-    fn finish(&self, groups: &Groups, chunk: Range<usize>) -> Result<Batch> {
-        let (outputs, bounds) = match self.outputs.folded() {
-            Some(folded) => (folded.finish(&groups.states(folded, chunk.clone()), chunk.len())?, None),
-            None => {
-                let (mut batch, bounds) = groups.rows(chunk.clone());
-                if let Some(order) = &self.order {
-                    let labels = Column::ints(Type::Long, Ranges::between(&bounds).repeat(|group| group as i64));
-                    batch = batch.take(&sort_rows(&[(&labels, false), (batch.column(order)?, false)], batch.rows()));
-                }
-                self.outputs.of_groups(Scope::new(&batch, &bounds))?
-            }
-        };
+    /// The result for some groups, from their rows.
+    fn of_rows(&self, groups: &Groups, chunk: Range<usize>) -> Result<Batch> {
+        let (mut batch, bounds) = groups.rows(chunk.clone());
+        if let Some(order) = &self.order {
+            let labels = Column::ints(Type::Long, Ranges::between(&bounds).repeat(|group| group as i64));
+            batch = batch.take(&sort_rows(&[(&labels, false), (batch.column(order)?, false)], batch.rows()));
+        }
+        let (outputs, bounds) = self.outputs.of_groups(Scope::new(&batch, &bounds))?;
+        self.batch(groups, chunk, outputs, bounds)
+    }
+
+    /// Some groups' stamps and keys beside their outputs, which lie between `bounds` if a group may have several.
+    fn batch(
+        &self,
+        groups: &Groups,
+        chunk: Range<usize>,
+        outputs: Vec<Column>,
+        bounds: Option<Vec<u32>>,
+    ) -> Result<Batch> {
         let stamps = self.stamps(&groups.buckets[chunk.clone()])?;
         let mut columns: Vec<Column> =
             stamps.into_iter().chain(groups.keys.iter().map(|key| key.slice(chunk.clone()))).collect();
@@ -127,12 +145,12 @@ impl Grouper {
     }
 
     /// The column of stamps, if there are buckets.
-    pub(super) fn stamps(&self, buckets: &[i64]) -> Result<Option<Column>> {
+    fn stamps(&self, buckets: &[i64]) -> Result<Option<Column>> {
         let Some(panes) = &self.panes else { return Ok(None) };
         let mut stamps = Vec::with_capacity(buckets.len());
         for same in buckets.chunk_by(|a, b| a == b) {
             stamps.resize(stamps.len() + same.len(), panes.stamp(same[0])?);
         }
-        Ok(Some(Column::ints(Type::Timestamp, stamps)))
+        Ok(Some(Column::ints(Type::Timestamp, stamps).null_free(buckets.first() != Some(&ticklake_core::NULL))))
     }
 }

@@ -22,10 +22,10 @@ use std::sync::Arc;
 use outputs::Outputs;
 use panes::Panes;
 use ticklake_core::expr::{Typed, bind};
-use ticklake_core::plan::{Aggregation, Named, SortKey};
+use ticklake_core::plan::{Aggregation, Named};
 use ticklake_core::{Error, Expr, Field, Result, Schema, Type};
 
-use crate::operators::{self, Step, bind_column};
+use crate::operators::{Step, bind_column};
 use crate::planner::{Source, Wanted, expect};
 use crate::scan::Ticks;
 use crate::{Stream, eval};
@@ -67,10 +67,6 @@ pub(crate) fn aggregate(
     match &buckets.rack {
         Some(_) if grouper.outputs.is_per_row() => Err(Error::invalid("only single values can fill an empty bucket")),
         Some(_) => Ok(rack::rack(grouper.clone(), stream, grouper.outputs.of_nothing(&input)?, exchanges)),
-        // Windows slide within each group, and so come out by keys first.
-        None if buckets.window.is_some() => {
-            operators::sort(stream, &[SortKey { column: buckets.name.clone(), descending: false }])
-        }
         None => Ok(stream),
     }
 }

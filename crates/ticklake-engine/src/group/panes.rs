@@ -1,6 +1,6 @@
 //! Panes: the longest equal pieces of time of which every bucket and moving window is made.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, Simd, dispatch, f64x8, i64x8};
@@ -110,10 +110,11 @@ impl Panes {
         times.iter().map(locate).collect()
     }
 
-    /// The panes in a bucket, and in its window.
-    pub(super) fn per_bucket_and_window(&self) -> (i64, i64) {
-        let Buckets { size, window, .. } = self.buckets;
-        (size / self.units, window.unwrap_or(size) / self.units)
+    /// How moving windows are made of panes, if there are any.
+    pub(super) fn shape(&self) -> Option<Shape> {
+        let Buckets { size, window, ref period, .. } = self.buckets;
+        let last_bucket = time::clamped(self.bucket_at(period.end - 1)).min(i64::MAX - 1);
+        Some(Shape { per_bucket: size / self.units, per_window: window? / self.units, last_bucket })
     }
 
     /// The bucket whose own span holds a time.
@@ -136,6 +137,37 @@ impl Panes {
             Some(_) => time::checked(grid.exact_edge((i128::from(bucket) + 1) * i128::from(*size)))
                 .ok_or_else(|| Error::invalid("overflow: a window ends after 2262, the last year of a timestamp")),
         }
+    }
+}
+
+/// How many panes there are in a bucket, and in the window that ends with it.
+#[derive(Clone, Copy)]
+pub(super) struct Shape {
+    per_bucket: i64,
+    per_window: i64,
+    last_bucket: i64,
+}
+
+impl Shape {
+    /// Buckets that are their own windows, and so their own panes.
+    pub(super) const PLAIN: Self = Self { per_bucket: 1, per_window: 1, last_bucket: i64::MAX };
+
+    /// The panes in a bucket's window.
+    pub(super) fn panes_of(self, bucket: i64) -> RangeInclusive<i64> {
+        let last = bucket.saturating_mul(self.per_bucket).saturating_add(self.per_bucket - 1);
+        last.saturating_sub(self.per_window - 1)..=last
+    }
+
+    /// The buckets whose windows hold a pane. A pane may lie between windows.
+    #[inline]
+    pub(super) fn buckets_of(self, pane: i64) -> RangeInclusive<i64> {
+        let bucket = |pane: i64| if self.per_bucket == 1 { pane } else { pane.div_euclid(self.per_bucket) };
+        bucket(pane)..=bucket(pane.saturating_add(self.per_window - self.per_bucket)).min(self.last_bucket)
+    }
+
+    /// How many buckets a window spans.
+    pub(super) fn overlap(self) -> i64 {
+        self.per_window / self.per_bucket
     }
 }
 

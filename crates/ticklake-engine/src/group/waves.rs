@@ -6,6 +6,7 @@ use std::sync::Arc;
 use ticklake_core::{Batch, Context, Result, Schema};
 
 use super::Grouper;
+use super::panes::{Panes, Shape};
 use super::partial::{Body, Partial};
 use crate::planner::Source;
 use crate::scan::Region;
@@ -29,8 +30,9 @@ struct Waves {
     context: Context,
     feed: Option<Feed>,
     waiting: Vec<Arc<Partial>>,
-    /// The first pane that has not been given out.
-    next_pane: i64,
+    shape: Option<Shape>,
+    /// The first bucket that has not been given out.
+    next_bucket: i64,
     merge_above: usize,
     /// The input's columns, while a group of nothing is still owed.
     nothing: Option<Schema>,
@@ -41,9 +43,18 @@ pub(super) fn run(grouper: Arc<Grouper>, source: Source, group_of_nothing: bool)
         (group_of_nothing && grouper.keys.is_empty() && grouper.panes.is_none()).then(|| source.schema().clone());
     let (feed, context) = feed(grouper.clone(), source);
     let schema = grouper.schema.clone();
-    let (waiting, next_pane, merge_above) = (Vec::new(), i64::MIN, WAITING_ENTRIES);
-    let mut waves =
-        Waves { grouper, context: context.clone(), feed: Some(feed), waiting, next_pane, merge_above, nothing };
+    let (waiting, next_bucket, merge_above) = (Vec::new(), i64::MIN, WAITING_ENTRIES);
+    let shape = grouper.panes.as_ref().and_then(Panes::shape);
+    let mut waves = Waves {
+        grouper,
+        context: context.clone(),
+        feed: Some(feed),
+        waiting,
+        shape,
+        next_bucket,
+        merge_above,
+        nothing,
+    };
     Stream { schema, tasks: flatten(std::iter::from_fn(move || waves.next_tasks().transpose())), context }
 }
 
@@ -94,19 +105,20 @@ impl Waves {
             return self.last_tasks().map(Some);
         }
 
-        let panes = self
-            .grouper
-            .panes
-            .as_ref()
-            .filter(|panes| self.grouper.is_bucketed_by_time && panes.buckets.window.is_none());
+        let panes = self.grouper.panes.as_ref().filter(|_| self.grouper.is_bucketed_by_time);
         let open_pane = panes.zip(complete_before).map(|(panes, time)| panes.locate(time).0);
         let tasks = match open_pane {
-            Some(open_pane) if self.entries() >= ARRANGED_ENTRIES => self.give_out(open_pane - 1)?,
+            Some(open_pane) if self.entries() >= ARRANGED_ENTRIES => self.give_out(Some(open_pane))?,
             _ => Vec::new(),
         };
         self.merge_if_crowded();
         self.feed = Some(feed);
         Ok(Some(tasks))
+    }
+
+    /// The first pane that a bucket which has not been given out may need.
+    fn first_pane(&self) -> i64 {
+        *self.shape.unwrap_or(Shape::PLAIN).panes_of(self.next_bucket).start()
     }
 
     fn entries(&self) -> usize {
@@ -120,29 +132,39 @@ impl Waves {
             let rows = columns.first().map_or(1, |column| column.len());
             return Ok(vec![Task::ready(Batch::new(grouper.schema.clone(), columns, rows))]);
         }
-        match grouper.panes.as_ref().filter(|panes| panes.buckets.window.is_some()) {
-            Some(panes) => {
-                grouper.finishing(grouper.arrange_windows(&std::mem::take(&mut self.waiting), panes)?, &self.context)
-            }
-            None => self.give_out(i64::MAX),
-        }
+        self.give_out(None)
     }
 
-    /// The tasks for the panes up to `last`, whose partials are then let go.
-    fn give_out(&mut self, last: i64) -> Result<Vec<Task>> {
-        let extents = self.waiting.iter().map(|partial| &partial.extent);
+    /// The tasks for the buckets that end before a pane which is still open, or for all. What only they need is let go.
+    fn give_out(&mut self, open_pane: Option<i64>) -> Result<Vec<Task>> {
+        let (shape, extents) = (self.shape.unwrap_or(Shape::PLAIN), self.waiting.iter().map(|partial| &partial.extent));
         let Some(first) = extents.clone().map(|extent| *extent.start()).min() else { return Ok(Vec::new()) };
-        let panes = first.max(self.next_pane)..=extents.map(|extent| *extent.end()).fold(first, i64::max).min(last);
+        let last = *shape.buckets_of(extents.map(|extent| *extent.end()).fold(first, i64::max)).end();
+        let last = open_pane.map_or(last, |pane| last.min(shape.buckets_of(pane).start() - 1));
+        let buckets = self.next_bucket.max(*shape.buckets_of(first).start())..=last;
+        // Each piece arranges the window behind it again, so it must be long beside that.
+        let most = usize::try_from(last.saturating_sub(*buckets.start()).saturating_add(1) / shape.overlap().max(1))
+            .unwrap_or(0);
+        if most == 0 && open_pane.is_some() {
+            return Ok(Vec::new());
+        }
+        let entries = self.entries();
+        let pieces =
+            entries.div_ceil(ARRANGED_ENTRIES).next_multiple_of(if entries > ARRANGED_ENTRIES / 4 { 2 } else { 1 });
+        let pieces = pieces.min(most).clamp(1, MOST_PIECES);
         let waiting: Arc<[Arc<Partial>]> = self.waiting.clone().into();
-        let pieces = (self.entries() / ARRANGED_ENTRIES).clamp(1, MOST_PIECES);
-        let weight = if pieces > 1 { MORSEL_ROWS } else { 0 };
-        let arrange = |panes: RangeInclusive<i64>| {
-            let (grouper, waiting, context) = (self.grouper.clone(), waiting.clone(), self.context.clone());
-            Task::new(weight, move || grouper.finishing(grouper.arrange(&waiting, &panes), &context))
+        let arrange = |buckets: RangeInclusive<i64>| {
+            let (grouper, waiting, context, shape) =
+                (self.grouper.clone(), waiting.clone(), self.context.clone(), self.shape);
+            Task::new(if pieces > 1 { MORSEL_ROWS } else { 0 }, move || match shape {
+                Some(shape) => grouper.finishing(grouper.arrange_windows(&waiting, &buckets, shape)?, &context),
+                None => grouper.finishing(grouper.arrange(&waiting, &buckets), &context),
+            })
         };
-        let tasks = run_all(split(panes, pieces).map(arrange).collect(), &self.context)?;
-        self.next_pane = last.saturating_add(1);
-        self.waiting.retain(|partial| *partial.extent.end() > last);
+        let tasks = run_all(split(buckets, pieces).map(arrange).collect(), &self.context)?;
+        self.next_bucket = last.saturating_add(1);
+        let first_pane = self.first_pane();
+        self.waiting.retain(|partial| *partial.extent.end() >= first_pane);
         Ok(tasks.into_iter().flatten().collect())
     }
 
@@ -151,9 +173,9 @@ impl Waves {
         let Some(folded) = self.grouper.outputs.folded().filter(|_| self.entries() > self.merge_above) else {
             return;
         };
-        let groups = self.grouper.arrange(&self.waiting, &(self.next_pane..=i64::MAX));
+        let groups = self.grouper.arrange(&self.waiting, &(self.first_pane()..=i64::MAX));
         let count = groups.buckets.len();
-        let body = Body::States(if count > 0 { groups.states(folded, 0..count) } else { Vec::new() });
+        let body = Body::States(if count > 0 { groups.states(folded) } else { Vec::new() });
         self.waiting =
             (count > 0).then(|| Arc::new(Partial::new(groups.buckets, groups.keys, body))).into_iter().collect();
         self.merge_above = WAITING_ENTRIES.max(count * 3);
