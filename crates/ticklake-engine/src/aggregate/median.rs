@@ -61,6 +61,11 @@ fn all_middles<S: Simd>(simd: S, values: &[i64], ranges: Ranges) -> Vec<(i64, i6
 /// The lower and the upper middle of the values that are not null.
 #[inline(always)]
 fn middles<S: Simd>(simd: S, values: &[i64], rows: Range<usize>) -> (i64, i64) {
+    // Most buckets of a rarely traded symbol are this small.
+    if let [first, last] | [first @ last] = values[rows.clone()] {
+        let (low, high) = (first.min(last), first.max(last));
+        return (if low == NULL { high } else { low }, high);
+    }
     let (lowest, highest, zero) = (i64x8::splat(simd, NULL), i64x8::splat(simd, i64::MAX), i64x8::splat(simd, 0));
     let (least, greatest, count) = lanes::fold(
         simd,

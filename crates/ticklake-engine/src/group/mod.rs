@@ -27,7 +27,6 @@ use ticklake_core::{Error, Expr, Field, Result, Schema, Type};
 
 use crate::operators::{Step, bind_column};
 use crate::planner::{Source, Wanted, expect};
-use crate::scan::Ticks;
 use crate::{Stream, eval};
 
 /// The most rows that empty buckets or moving windows may make.
@@ -59,8 +58,7 @@ pub(crate) fn aggregate(
         let (source, aggregation) = with_keys_computed(source.into_stream(reads), aggregation)?;
         return aggregate(source, &aggregation, reads, exchanges);
     }
-    let ticks = if let Source::Ticks(ticks) = &source { Some(&**ticks) } else { None };
-    let grouper = Arc::new(Grouper::new(aggregation, source.schema(), ticks)?);
+    let grouper = Arc::new(Grouper::new(aggregation, &source)?);
     let input = source.schema().clone();
     let stream = waves::run(grouper.clone(), source, aggregation.group_of_nothing);
     let Some(buckets) = &aggregation.buckets else { return Ok(stream) };
@@ -84,7 +82,12 @@ fn with_keys_computed(input: Stream, aggregation: &Aggregation) -> Result<(Sourc
 }
 
 impl Grouper {
-    fn new(aggregation: &Aggregation, input: &Schema, ticks: Option<&Ticks>) -> Result<Self> {
+    fn new(aggregation: &Aggregation, source: &Source) -> Result<Self> {
+        let (ticks, context) = match source {
+            Source::Ticks(ticks) => (Some(&**ticks), &ticks.context),
+            Source::Stream(stream) => (None, &stream.context),
+        };
+        let input = source.schema();
         let bind_all = |columns: &[Named]| -> Result<(Vec<Field>, Vec<Typed>)> {
             columns.iter().map(|column| bind_column(column, input)).collect()
         };
@@ -102,7 +105,7 @@ impl Grouper {
             let bound = |(key, field): (&Named, &Field)| Some(bind(&of_id(key)?, &id).ok()?.cast(field.ty));
             Some((ticks.id().to_owned(), aggregation.keys.iter().zip(&key_fields).map(bound).collect::<Option<_>>()?))
         });
-        let outputs = Outputs::new(outputs, input)?;
+        let outputs = Outputs::new(outputs, input, context.clone())?;
         let is_bucketed_by_time = ticks.is_some_and(|ticks| bucketed.is_some_and(|column| column == ticks.time()));
         Ok(Self {
             schema: stamp.into_iter().chain(key_fields).chain(output_fields).collect(),

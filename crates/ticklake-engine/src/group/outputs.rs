@@ -1,7 +1,7 @@
 //! An aggregation's outputs, split into mergeable aggregates and what is computed from those.
 
 use ticklake_core::expr::{Aggregate, Function, Node, Shape, Typed};
-use ticklake_core::{Batch, Column, Error, Field, Result, Schema, Type};
+use ticklake_core::{Batch, Column, Context, Error, Field, Result, Schema, Type};
 
 use crate::aggregate::{self, Mergeable, OfStates, Partition, States};
 use crate::eval::{self, Scope};
@@ -16,7 +16,6 @@ pub(super) struct Outputs {
 }
 
 /// The outputs that are row-wise functions of mergeable aggregates of row-wise expressions.
-#[derive(Default)]
 pub(super) struct Folded {
     /// The distinct aggregates, each with its call.
     pub(super) aggregates: Vec<(Box<dyn Mergeable>, Typed)>,
@@ -24,14 +23,16 @@ pub(super) struct Folded {
     values: Vec<(usize, Option<usize>)>,
     /// For each output that is of this kind, its expression over columns that are named by the places of the values.
     results: Vec<Option<Typed>>,
+    /// Checked between outputs: with thousands of them, even one morsel takes seconds.
+    context: Context,
 }
 
 impl Outputs {
-    pub(super) fn new(exprs: Vec<Typed>, input: &Schema) -> Result<Self> {
+    pub(super) fn new(exprs: Vec<Typed>, input: &Schema, context: Context) -> Result<Self> {
         if exprs.len() > 1 && exprs.iter().any(eval::holds_distinct) {
             return Err(Error::invalid("distinct must be the only output"));
         }
-        let mut folded = Folded::default();
+        let mut folded = Folded { aggregates: Vec::new(), values: Vec::new(), results: Vec::new(), context };
         exprs.iter().for_each(|expr| folded.add(expr));
         let others = exprs.iter().zip(&folded.results).filter(|(_, result)| result.is_none()).map(|(expr, _)| expr);
         let reads = eval::columns_of(folded.aggregates.iter().map(|(_, call)| call).chain(others));
@@ -77,6 +78,7 @@ impl Outputs {
                 let states = self.folded.states(scope.batch, None, Partition::Ranges(groups))?;
                 let mut folded = self.folded.finish(&states, groups.len())?.into_iter();
                 let output = |(expr, result): (_, &Option<_>)| {
+                    self.folded.context.check()?;
                     result.as_ref().and_then(|_| folded.next()).map_or_else(|| scope.per_group(expr), Ok)
                 };
                 Ok((exprs.iter().zip(&self.folded.results).map(output).collect::<Result<_>>()?, None))
@@ -136,6 +138,7 @@ impl Folded {
     /// Each aggregate's states for the groups of a batch.
     pub(super) fn states(&self, batch: &Batch, times: Option<&[i64]>, partition: Partition) -> Result<Vec<States>> {
         let states = self.aggregates.iter().map(|(aggregate, call)| {
+            self.context.check()?;
             let arguments =
                 call.arguments().iter().map(|argument| eval::per_row(argument, batch)).collect::<Result<Vec<_>>>()?;
             Ok(aggregate.states(&arguments, times, partition))
