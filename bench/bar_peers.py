@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from engines import SYMBOL_COLUMNS, Run, clickhouse_session
 from polars import col
-from workloads import clickhouse_bucket, duckdb_bucket, polars_bucket
+from workloads.common import clickhouse_bucket, duckdb_bucket, polars_bucket
 
 NUMBERS = ("bid", "ask", "bsize", "asize")
 MINUTE_COLUMNS = [

@@ -29,7 +29,7 @@ from bar_peers import PEERS, Peer
 from engines import Run
 from polars import col
 from run import Outcome, digest_of, measure, print_times, some_of
-from workloads import polars_bucket, whole
+from workloads.common import polars_bucket, whole
 
 import ticklake
 

@@ -43,9 +43,13 @@ def clickhouse_bucket(minutes: int) -> str:
     return f"toStartOfInterval(time, INTERVAL {minutes} MINUTE)"
 
 
+def polars_offset(shape: Shape) -> pl.Expr:
+    """Nanoseconds since the start. Subtracting a plain `datetime` would cut them to its microseconds."""
+    return col("time").to_physical() - int(pl.Series([shape.start]).dt.epoch("ns")[0])
+
+
 def polars_key(shape: Shape) -> pl.Expr | None:
     """One sorted key for symbol and time, if it fits 64 bits: Polars is often twice as fast on it as on groups."""
     if shape.symbols * shape.days * DAY_NS >= 2**63:
         return None
-    offset = (col("time") - shape.start).dt.total_nanoseconds()
-    return (col("sym").to_physical().cast(pl.Int64) * shape.days * DAY_NS + offset).set_sorted()
+    return (col("sym").to_physical().cast(pl.Int64) * shape.days * DAY_NS + polars_offset(shape)).set_sorted()

@@ -7,7 +7,16 @@ import polars as pl
 from market import Shape, symbol
 from polars import col
 
-from workloads.common import MINUTE_NS, Workload, clickhouse_bucket, duckdb_bucket, polars_bucket, polars_key, whole
+from workloads.common import (
+    MINUTE_NS,
+    Workload,
+    clickhouse_bucket,
+    duckdb_bucket,
+    polars_bucket,
+    polars_key,
+    polars_offset,
+    whole,
+)
 
 OHLCV = {
     "o": ["first", "price"],
@@ -79,7 +88,7 @@ def median_bars(shape: Shape) -> Workload:
 
     def polars(trade: pl.LazyFrame, _: pl.LazyFrame) -> pl.LazyFrame:
         if key is None:
-            groups = trade.group_by("sym", (col("time") - shape.start).dt.total_nanoseconds() // (minutes * MINUTE_NS))
+            groups = trade.group_by("sym", polars_offset(shape) // (minutes * MINUTE_NS))
         else:
             groups = trade.with_columns(k=(key // (minutes * MINUTE_NS)).set_sorted()).group_by("k")
         return groups.agg(medPrice=col("price").median())

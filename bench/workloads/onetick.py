@@ -6,7 +6,7 @@ import polars as pl
 from market import Shape
 from polars import col
 
-from workloads.common import SECOND_NS, Workload, polars_key, whole
+from workloads.common import SECOND_NS, Workload, polars_key, polars_offset, whole
 
 
 def polars_rolling(shape: Shape, **windows: pl.Expr) -> dict[str, pl.Expr]:
@@ -16,7 +16,7 @@ def polars_rolling(shape: Shape, **windows: pl.Expr) -> dict[str, pl.Expr]:
 
 def polars_clock(shape: Shape) -> pl.Expr:
     key = polars_key(shape)
-    return (col("time") - shape.start).dt.total_nanoseconds() if key is None else key
+    return polars_offset(shape) if key is None else key
 
 
 def sliding_window(shape: Shape) -> Workload:
