@@ -53,9 +53,9 @@ pub(super) fn write(answer: Answer, out: &mut dyn Write) -> Result<()> {
 /// Lays out batches of one row each, with dots before the row `cut_at`.
 pub(crate) fn lay_out(schema: &Schema, rows: &[Batch], zones: &[Zone], cut_at: Option<usize>) -> TextTable {
     let mut columns = Vec::new();
-    for index in 0..schema.len() {
+    for (index, zone) in zones.iter().enumerate() {
         let values: Vec<&Column> = rows.iter().map(|row| &row.columns()[index]).collect();
-        let mut cells = cells(&values, &zones[index]);
+        let mut cells = cells(&values, zone);
         if let Some(row) = cut_at {
             cells.insert(row, "...".to_owned());
         } else if rows.len() == 1 {
