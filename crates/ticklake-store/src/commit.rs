@@ -13,13 +13,14 @@ use ticklake_core::{Error, Field, Result, Table};
 
 use crate::layout::{At, Folder, named_at, new_name};
 use crate::manifest::{self, DateEntry, Month, Root, TableEntry};
-use crate::{Snapshot, Store};
+use crate::{Snapshot, Store, cold};
 
 /// How long an unused file is kept. A query opens its files just after reading the root, and once open they survive removal.
 const GRACE: i64 = 10 * MINUTE;
 
 /// Changes to the latest snapshot, which no other writer can overtake.
 pub(crate) struct Commit<'a> {
+    store: &'a Store,
     folder: &'a Folder,
     base: Arc<Snapshot>,
     root: Root,
@@ -35,7 +36,8 @@ impl<'a> Commit<'a> {
         let folder = &store.folder;
         let lock = folder.disk.lock(&folder.lock()).at(&folder.lock())?;
         let base = store.snapshot()?;
-        Ok(Self { folder, root: base.root.clone(), base, months: BTreeMap::new(), unused: Vec::new(), _lock: lock })
+        let root = base.root.clone();
+        Ok(Self { store, folder, root, base, months: BTreeMap::new(), unused: Vec::new(), _lock: lock })
     }
 
     /// Gives a new database its folders and an empty root, so that segments without a root always mean damage.
@@ -124,7 +126,8 @@ impl<'a> Commit<'a> {
     /// Like [`Commit::publish`], calling `abandon` on a failure that has surely left the old root in place.
     pub(crate) fn publish_or(mut self, abandon: impl FnOnce()) -> Result<()> {
         let (folder, mut written) = (self.folder, Vec::new());
-        if let Err(error) = self.write_manifests(&mut written) {
+        let cold: Vec<String> = self.unused.extract_if(.., |file| cold::is_cold(file)).collect();
+        if let Err(error) = cold::note(folder, &cold).and_then(|()| self.write_manifests(&mut written)) {
             folder.abandon(&written);
             abandon();
             return Err(error);
@@ -133,6 +136,10 @@ impl<'a> Commit<'a> {
         folder.disk.sync_folder(&folder.path).at(&folder.path)?;
         // The commit stands whatever happens now: at worst an unused file stays.
         _ = self.retire();
+        if !cold.is_empty() {
+            drop(self._lock);
+            _ = cold::settle(self.store);
+        }
         Ok(())
     }
 

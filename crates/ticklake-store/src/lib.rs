@@ -4,6 +4,7 @@
 //! month, and each list names its dates' segments. A commit writes and syncs new files, and then replaces the root, so
 //! a reader sees all of it or none. Readers take no lock.
 
+mod cold;
 mod commit;
 mod derived;
 mod disk;

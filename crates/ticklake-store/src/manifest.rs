@@ -58,6 +58,7 @@ pub(crate) struct DerivedEntry {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct SegmentEntry {
+    /// A name in `segments/`, or where a [cold](crate::cold::is_cold) file lies.
     pub(crate) file: String,
     pub(crate) rows: u64,
     pub(crate) bytes: u64,

@@ -5,8 +5,9 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use ticklake_core::time::{day_of, months_from_days};
-use ticklake_core::{Batch, Catalog, Column, Result, Segment, Table};
+use ticklake_core::{Batch, Catalog, Column, Field, Result, Segment, Table};
 
+use crate::cold;
 use crate::layout::{At, Folder};
 use crate::manifest::{self, DateEntry, Month, Root, SegmentEntry};
 use crate::segment::SegmentFile;
@@ -19,14 +20,28 @@ pub struct Snapshot {
     months: HashMap<String, BTreeMap<i64, Arc<OpenMonth>>>,
 }
 
+/// An open segment of either tier.
+pub(crate) trait Stored: Segment {
+    /// The columns that it holds, other than the id, with the types that they had when it was written.
+    fn fields(&self) -> Vec<&Field>;
+
+    fn has(&self, column: &str) -> bool {
+        self.fields().iter().any(|field| field.name == column)
+    }
+}
+
+pub(crate) fn open_segment(folder: &Folder, entry: &SegmentEntry) -> Result<Arc<dyn Stored>> {
+    if cold::is_cold(&entry.file) { cold::open(folder, entry) } else { Ok(Arc::new(SegmentFile::open(folder, entry)?)) }
+}
+
 /// Opens a segment.
-pub(crate) type Open<'a> = &'a dyn Fn(&SegmentEntry) -> Result<Arc<SegmentFile>>;
+pub(crate) type Open<'a> = &'a dyn Fn(&SegmentEntry) -> Result<Arc<dyn Stored>>;
 
 struct OpenMonth {
     file: String,
     list: OnceLock<Month>,
     /// Passed on to the month's next list, so that a commit does not make readers map and check everything again.
-    segments: Mutex<HashMap<String, Arc<SegmentFile>>>,
+    segments: Mutex<HashMap<String, Arc<dyn Stored>>>,
 }
 
 /// How much a table holds on one date.
@@ -135,12 +150,12 @@ impl Snapshot {
         Ok(month.list.get_or_init(|| list))
     }
 
-    fn open(&self, month: &OpenMonth, entry: &SegmentEntry) -> Result<Arc<SegmentFile>> {
+    fn open(&self, month: &OpenMonth, entry: &SegmentEntry) -> Result<Arc<dyn Stored>> {
         let mut open = month.segments.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(segment) = open.get(&entry.file) {
             return Ok(segment.clone());
         }
-        let segment = Arc::new(SegmentFile::open(&self.folder, entry)?);
+        let segment = open_segment(&self.folder, entry)?;
         open.insert(entry.file.clone(), segment.clone());
         Ok(segment)
     }

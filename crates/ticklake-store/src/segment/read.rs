@@ -13,6 +13,7 @@ use super::{BLOCK_BYTES, Extent, Footer, MAGIC, Texts, Trailer, Values};
 use crate::FORMAT_VERSION;
 use crate::layout::{At, Folder};
 use crate::manifest::SegmentEntry;
+use crate::snapshot::Stored;
 
 /// An open segment.
 pub(crate) struct SegmentFile {
@@ -48,12 +49,14 @@ impl SegmentFile {
         Ok(Self { body, footer, during: entry.first..entry.last + 1, ids, bounds, times, dictionaries })
     }
 
-    pub(crate) fn has(&self, column: &str) -> bool {
-        self.footer.columns.iter().any(|stored| stored.field.name == column)
-    }
-
     fn position(&self, field: &Field) -> Option<usize> {
         self.footer.columns.iter().position(|column| column.field.name == field.name)
+    }
+}
+
+impl Stored for SegmentFile {
+    fn fields(&self) -> Vec<&Field> {
+        self.footer.columns.iter().map(|column| &column.field).collect()
     }
 }
 
