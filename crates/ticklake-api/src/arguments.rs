@@ -3,7 +3,7 @@
 //! A reader is any function of a JSON value. Its refusal names the value, and [`Arguments`] adds the argument's name.
 
 use serde_json::{Map, Value as Json};
-use ticklake_core::time::{Moment, Zone};
+use ticklake_core::time::{ALL_TIME, Moment, Zone};
 use ticklake_core::{Error, Result};
 use ticklake_q::abridged;
 
@@ -110,7 +110,11 @@ pub(crate) fn choice<T: Clone>(value: &Json, choices: &[(&str, T)]) -> Result<T>
 }
 
 pub(crate) fn moment(value: &Json) -> Result<Moment> {
-    Moment::read(value.as_str().ok_or_else(|| expected("a timestamp such as \"2023-07-21T09:30\"", value))?)
+    match value.as_str().ok_or_else(|| expected("a timestamp such as \"2023-07-21T09:30\"", value))? {
+        "0Wp" => Ok(Moment { wall: ALL_TIME.end.into(), offset: Some(0) }),
+        "-0Wp" => Ok(Moment { wall: ALL_TIME.start.into(), offset: Some(0) }),
+        text => Moment::read(text),
+    }
 }
 
 pub(crate) fn zone(value: &Json) -> Result<Zone> {

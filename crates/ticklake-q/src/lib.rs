@@ -1,4 +1,4 @@
-//! Reads q expressions, written as text or as JSON parse trees.
+//! Reads q expressions, written as text or as JSON parse trees, and speaks kdb+'s protocol in [`ipc`].
 //!
 //! Only syntax is checked here: names and types are for [`ticklake_core::expr::bind`]. Every expression that comes out is
 //! within the limits of [`check_size`], so it can be walked by recursion.
@@ -12,6 +12,7 @@
 
 mod clause;
 mod further;
+pub mod ipc;
 mod lexer;
 mod literal;
 mod number;

@@ -14,15 +14,27 @@ use crate::too_deep;
 /// # Errors
 /// If the text is anything else, or is too large. The refusal gives the place.
 pub fn parse_data(text: &str, now: i64) -> Result<Json> {
+    read(text, now, &[])
+}
+
+/// Like [`parse_data`], for the argument of a call in q text. TorQ's two times may be expressions, which stay text.
+pub(crate) fn parse_argument(text: &str, now: i64) -> Result<Json> {
+    read(text, now, &["starttime", "endtime"])
+}
+
+fn read(text: &str, now: i64, computed: &[&str]) -> Result<Json> {
     let tokens = data_tokens(text, now)?;
-    let mut reader = Reader { rest: &tokens };
+    let mut reader = Reader { text, rest: &tokens, computed };
     let data = reader.value(1).and_then(|data| reader.expect("", "the end").map(|()| data));
     data.map_err(|error| locate(error, text, reader.rest[0].start))
 }
 
 /// The tokens that are still to be read, which always include the end.
 struct Reader<'a> {
+    text: &'a str,
     rest: &'a [Token<'a>],
+    /// The keys of the outermost dictionary whose values may be expressions.
+    computed: &'a [&'a str],
 }
 
 impl Reader<'_> {
@@ -57,15 +69,39 @@ impl Reader<'_> {
             return self.value(depth + 1);
         }
         let term = self.term(depth)?;
-        if self.skip("!") { dictionary(term, self.value(depth + 1)?) } else { Ok(term) }
+        if !self.skip("!") {
+            return Ok(term);
+        }
+        let keys = term.as_array().map_or(&[][..], Vec::as_slice);
+        let is_computed: Vec<bool> = keys.iter().map(|key| self.computed.iter().any(|name| key == name)).collect();
+        self.computed = &[];
+        let values = if is_computed.contains(&true) && self.skip("(") {
+            self.items(")", depth, &is_computed)?.into()
+        } else {
+            self.value(depth + 1)?
+        };
+        dictionary(term, values)
+    }
+
+    /// Takes the text of a list's item, if that is more than one token.
+    fn expression(&mut self) -> Option<Json> {
+        let mut open = 0;
+        let end = self.rest.iter().position(|token| {
+            open += i32::from(matches!(token.text, "(" | "[")) - i32::from(matches!(token.text, ")" | "]"));
+            open < 0 || (open == 0 && token.text == ";")
+        });
+        let end = end.filter(|end| *end > 1)?;
+        let text = &self.text[self.rest[0].start..self.rest[end].start];
+        self.rest = &self.rest[end..];
+        Some(text.into())
     }
 
     fn term(&mut self, depth: usize) -> Result<Json> {
         if self.skip("enlist") && self.skip("[") {
-            return self.items("]", depth).map(Json::Array);
+            return self.items("]", depth, &[]).map(Json::Array);
         }
         if self.skip("(") {
-            let mut items = self.items(")", depth)?;
+            let mut items = self.items(")", depth, &[])?;
             return Ok(if items.len() == 1 { items.remove(0) } else { items.into() });
         }
         let term = match &self.rest[0] {
@@ -78,10 +114,11 @@ impl Reader<'_> {
     }
 
     /// Reads values separated by `;`, and the bracket that closes them.
-    fn items(&mut self, close: &str, depth: usize) -> Result<Vec<Json>> {
+    fn items(&mut self, close: &str, depth: usize, is_computed: &[bool]) -> Result<Vec<Json>> {
         let mut items = Vec::new();
         while if items.is_empty() { self.rest[0].text != close } else { self.skip(";") } {
-            items.push(self.value(depth + 1)?);
+            let expression = (is_computed.get(items.len()) == Some(&true)).then(|| self.expression()).flatten();
+            items.push(expression.map_or_else(|| self.value(depth + 1), Ok)?);
         }
         self.expect(close, &format!("\";\" or \"{close}\"")).map(|()| items)
     }
@@ -89,15 +126,30 @@ impl Reader<'_> {
 
 fn json(constant: &Expr) -> Json {
     match constant {
-        Expr::Literal(Value::Text(text)) => text.as_str().into(),
-        Expr::Literal(value) if value.is_null() => Json::Null,
-        Expr::Literal(Value::Int(Type::Boolean, value)) => (*value == 1).into(),
-        Expr::Literal(Value::Int(ty, value)) if ty.is_whole() => (*value).into(),
-        Expr::Literal(Value::Float(value)) if value.is_finite() => (*value).into(),
-        Expr::Literal(Value::Float(value)) => value.to_string().into(),
-        Expr::Literal(temporal) => temporal.to_string().into(),
+        Expr::Literal(value) => scalar(value),
         list => list.children().iter().map(json).collect(),
     }
+}
+
+pub(crate) fn scalar(value: &Value) -> Json {
+    match value {
+        Value::Text(text) => text.as_str().into(),
+        _ if value.is_null() => Json::Null,
+        Value::Int(Type::Boolean, value) => (*value == 1).into(),
+        Value::Int(ty, value) if ty.is_whole() => (*value).into(),
+        Value::Float(value) if value.is_finite() => (*value).into(),
+        Value::Float(value) => value.to_string().into(),
+        temporal => temporal.to_string().into(),
+    }
+}
+
+/// Adds an entry, unless its key is taken.
+pub(crate) fn insert(entries: &mut Map<String, Json>, key: String, value: Json) -> Result<()> {
+    if entries.contains_key(&key) {
+        return Err(Error::invalid(format!("the key \"{key}\" is repeated")));
+    }
+    entries.insert(key, value);
+    Ok(())
 }
 
 fn dictionary(keys: Json, values: Json) -> Result<Json> {
@@ -109,9 +161,7 @@ fn dictionary(keys: Json, values: Json) -> Result<Json> {
     let mut entries = Map::new();
     for (key, value) in keys.into_iter().zip(values) {
         let Json::String(key) = key else { return Err(Error::invalid(format!("the key {key} is not a symbol"))) };
-        if entries.insert(key.clone(), value).is_some() {
-            return Err(Error::invalid(format!("the key \"{key}\" is repeated")));
-        }
+        insert(&mut entries, key, value)?;
     }
     Ok(entries.into())
 }

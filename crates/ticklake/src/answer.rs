@@ -15,6 +15,8 @@ pub struct Answer {
     /// The zone in which each column's timestamps are shown.
     zones: Arc<[Zone]>,
     schema: SchemaRef,
+    /// How many of the first columns are keys.
+    pub(crate) keys: usize,
     pub(crate) context: Context,
 }
 
@@ -29,7 +31,7 @@ impl Answer {
             .iter()
             .zip(&*zones)
             .map(|(field, zone)| Field::new(&field.name, field.ty.to_arrow(zone), true));
-        Self { schema: Arc::new(Schema::new(fields.collect::<Vec<_>>())), stream, zones, context }
+        Self { schema: Arc::new(Schema::new(fields.collect::<Vec<_>>())), stream, zones, keys: query.keys, context }
     }
 
     /// The columns, as Arrow types.

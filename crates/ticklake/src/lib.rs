@@ -74,3 +74,4 @@ pub use ticklake_api::{APIS, parse_request};
 pub use ticklake_core::time::Zone;
 pub use ticklake_core::{Cancel, Error, ErrorKind, Field, Limits, Result, Schema, Table, Type};
 pub use ticklake_ingest::{DateOrder, DecimalMark, IngestOptions, Input, Scale, TimeFormat, preset_names};
+pub use ticklake_q::ipc;

@@ -92,6 +92,7 @@ pub(crate) fn getdata(api: &str, request: &Json, catalog: &dyn Catalog, describe
         timeout: arguments.read("timeout", timeout)?,
         as_written: [flag("optimisation")?, flag("queryoptimisation")?].contains(&Some(false)),
         describes: describes | [flag("getquery")?, flag("dryrun")?].contains(&Some(true)),
+        keys: select.keys,
         ..plan.into()
     })
 }

@@ -20,7 +20,7 @@ pub(super) struct Selected {
 /// The result's columns: the keys, and then the outputs.
 pub(super) struct Select {
     pub(super) columns: Vec<Selected>,
-    keys: usize,
+    pub(super) keys: usize,
 }
 
 fn is_distinct(column: &Named) -> bool {

@@ -41,11 +41,14 @@ pub struct Query {
     /// Whether the answer is a description of the work, in the columns `proc` and `query`, and not its result.
     #[serde(default)]
     pub describes: bool,
+    /// How many of the first columns are keys, for a client that has keyed tables.
+    #[serde(default)]
+    pub keys: usize,
 }
 
 impl From<Plan> for Query {
     fn from(plan: Plan) -> Self {
-        Self { plan, zone: Zone::UTC, zoned_columns: None, timeout: None, as_written: false, describes: false }
+        Self { plan, zone: Zone::UTC, zoned_columns: None, timeout: None, as_written: false, describes: false, keys: 0 }
     }
 }
 

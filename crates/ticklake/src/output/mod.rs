@@ -6,6 +6,7 @@ mod csv;
 mod file;
 mod json;
 mod parquet;
+mod q;
 mod table;
 mod text_table;
 
