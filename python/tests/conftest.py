@@ -1,3 +1,4 @@
+import contextlib
 import os
 import shlex
 import shutil
@@ -6,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from servers import Server
 
 import ticklake
 import ticklake.otp
@@ -22,6 +24,13 @@ def demo(tmp_path_factory):
 def market(demo, tmp_path):
     """A copy of the demo database, which a test may change."""
     return ticklake.open(shutil.copytree(demo, tmp_path / "market"))
+
+
+@pytest.fixture
+def serve():
+    """Starts a `Server` for each call, and kills them all after the test."""
+    with contextlib.ExitStack() as servers:
+        yield lambda *arguments, **environment: servers.enter_context(Server(*arguments, **environment))
 
 
 @pytest.fixture

@@ -53,7 +53,7 @@ impl<'a> Arguments<'a> {
 }
 
 /// Whether a value is anything but `null`, `""` or `[]`.
-pub(crate) fn is_given(value: &Json) -> bool {
+pub fn is_given(value: &Json) -> bool {
     !(value.is_null() || value == "" || value.as_array().is_some_and(Vec::is_empty))
 }
 

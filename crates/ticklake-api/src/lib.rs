@@ -16,13 +16,17 @@ mod period;
 mod scope;
 mod settings;
 mod torq;
+mod upkeep;
 
+pub use arguments::is_given;
 pub use bars::{BarCatalog, BarTable, Bars, Level};
 pub use json::parse_request;
+pub use output::read_timeout;
 use serde_json::Value as Json;
 pub use settings::Settings;
 use ticklake_core::plan::Query;
 use ticklake_core::{Error, Result};
+pub use upkeep::{BarsRequest, read_log_request};
 
 /// The APIs that [`plan`] knows.
 pub const APIS: &[&str] = &[
@@ -35,6 +39,22 @@ pub const APIS: &[&str] = &[
     "joinWithAggregatedWindow",
     "joinByTime",
 ];
+
+/// The names of the arguments of one of the [`APIS`], or of a server's own.
+pub fn arguments_of(api: &str) -> Vec<&'static str> {
+    let lists = match api {
+        "getTicks" => kx::GET_TICKS,
+        "getStats" | "getBars" => kx::GET_STATS,
+        "getdata" | "buildquery" => &[torq::PARAMETERS],
+        "aggregate" => onetick::AGGREGATE,
+        "joinWithAggregatedWindow" => onetick::JOIN_WITH_WINDOW,
+        "joinByTime" => onetick::JOIN_BY_TIME,
+        "generateBars" => upkeep::GENERATE_BARS,
+        "stats" | "log" => upkeep::LOG,
+        _ => &[],
+    };
+    lists.concat().into_iter().filter(|name| api != "getBars" || !kx::NOT_FOR_BARS.contains(name)).collect()
+}
 
 /// Checks a request to the API called `api`, and plans it.
 ///

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use serde_json::Value as Json;
+use serde_json::{Map, Value as Json};
 use ticklake_core::plan::{Named, Operator, Plan, Query, SortKey};
 use ticklake_core::{Error, Field, Result, Type};
 
@@ -46,7 +46,7 @@ impl Output {
         Ok(Query {
             zone: arguments.read("outputTZ", zone)?.unwrap_or_default(),
             zoned_columns: arguments.read("outputTZCols", |list| self.timestamps(list))?,
-            timeout: arguments.read("opts", timeout)?.flatten(),
+            timeout: arguments.read("opts", |options| read_timeout(object(options)?))?.flatten(),
             ..sort.into_iter().chain(limit).fold(plan, Plan::then).into()
         })
     }
@@ -85,8 +85,11 @@ fn limit(value: &Json) -> Result<i64> {
     }
 }
 
-/// Reads `timeout`, in milliseconds. The other options are about a server's reply.
-fn timeout(options: &Json) -> Result<Option<Duration>> {
-    let milliseconds = object(options)?.get("timeout").filter(|value| is_given(value)).map(positive).transpose();
+/// Reads `timeout` from KX's `opts`, in milliseconds. The other options are about a server's reply.
+///
+/// # Errors
+/// If it is not a whole number above 0.
+pub fn read_timeout(options: &Map<String, Json>) -> Result<Option<Duration>> {
+    let milliseconds = options.get("timeout").filter(|value| is_given(value)).map(positive).transpose();
     Ok(milliseconds.map_err(|error| error.about("timeout"))?.map(|count| Duration::from_millis(count.unsigned_abs())))
 }

@@ -38,7 +38,7 @@ Examples:
   ticklake bars market trade
   ticklake bars market quote --date 2024-01-02 --only lastBid,lastAsk --timeout 10m";
 
-fn duration(text: &str) -> Result<Duration, String> {
+pub(crate) fn duration(text: &str) -> Result<Duration, String> {
     let duration = text
         .parse()
         .map(Duration::from_millis)

@@ -9,6 +9,7 @@ mod delete;
 mod demo;
 mod ingest;
 mod query;
+mod serve;
 mod tables;
 
 use std::ffi::OsString;
@@ -36,6 +37,7 @@ Examples:
   ticklake ingest db trade trades.csv.gz
   ticklake query db getStats request.json
   ticklake bars db trade
+  ticklake serve db
 
 Environment:
   TICKLAKE_THREADS  How many threads work at once [default: every core]
@@ -52,6 +54,7 @@ enum Command {
     Bars(bars::Bars),
     Check(check::Check),
     Delete(delete::Delete),
+    Serve(serve::Serve),
     /// Print a script that completes commands and options in a shell
     #[command(after_help = "Examples:\n  source <(ticklake completions bash)\n  ticklake completions fish | source")]
     Completions {
@@ -70,6 +73,7 @@ impl Command {
             Self::Bars(bars) => bars.run(),
             Self::Check(check) => check.run(out),
             Self::Delete(delete) => delete.run(),
+            Self::Serve(serve) => serve.run(out),
             Self::Completions { shell } => {
                 // The generator panics on a failed write, so it is not given the pipe.
                 let mut script = Vec::new();

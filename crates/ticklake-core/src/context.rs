@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Claim, Error, ErrorKind, Result};
 
 /// How often a caller's watcher is asked whether to stop.
 const WATCH_EVERY: Duration = Duration::from_millis(50);
@@ -89,12 +89,14 @@ pub struct Context {
     cancel: Cancel,
     deadline: Option<(Instant, Duration)>,
     watcher: Option<Arc<Watcher>>,
+    /// The work's share of the memory, if other work has shares too.
+    claim: Option<Arc<Claim>>,
 }
 
 impl Context {
     /// A context with threads of its own.
     pub fn new(limits: Limits) -> Self {
-        Self { limits, pool: Arc::default(), cancel: Cancel::default(), deadline: None, watcher: None }
+        Self { limits, pool: Arc::default(), cancel: Cancel::default(), deadline: None, watcher: None, claim: None }
     }
 
     /// The same threads, for work that `cancel` stops.
@@ -116,6 +118,17 @@ impl Context {
     pub fn with_watcher(&self, should_stop: fn() -> bool) -> Self {
         let watcher = Watcher { should_stop, asked: Mutex::new(Instant::now()) };
         Self { watcher: Some(Arc::new(watcher)), ..self.with_cancel(Cancel::default()) }
+    }
+
+    /// The same threads, for work that raises `claim` to the most memory that it holds.
+    #[must_use]
+    pub fn with_claim(&self, claim: Claim) -> Self {
+        Self { claim: Some(Arc::new(claim)), ..self.clone() }
+    }
+
+    /// Claims `bytes` for something that is held only for a while, if the memory is shared.
+    pub fn hold(&self, bytes: usize) -> Result<Option<Claim>> {
+        self.claim.as_ref().map(|claim| claim.beside(bytes)).transpose()
     }
 
     /// The threads and memory on offer.
@@ -148,7 +161,7 @@ impl Context {
     /// Refuses to hold more than the memory limit. `what` names the thing that needs `bytes`.
     pub fn check_memory(&self, bytes: usize, what: &str) -> Result<()> {
         if bytes <= self.limits.memory {
-            return Ok(());
+            return self.claim.as_ref().map_or(Ok(()), |claim| claim.raise_to(bytes));
         }
         let limit = self.limits.memory >> 20;
         Err(Error::invalid(format!(

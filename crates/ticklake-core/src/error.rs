@@ -19,6 +19,8 @@ pub enum ErrorKind {
     Cancelled,
     /// The work outlasted its timeout.
     TimedOut,
+    /// Something that the work needs is busy or out of reach. The same call may succeed later.
+    Unavailable,
     /// A fault in Ticklake.
     Internal,
 }

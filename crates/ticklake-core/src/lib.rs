@@ -7,6 +7,7 @@
 
 mod batch;
 mod batch_serde;
+mod budget;
 mod column;
 mod context;
 mod error;
@@ -20,6 +21,7 @@ mod types;
 mod value;
 
 pub use batch::{Batch, Field, Schema};
+pub use budget::{Budget, Claim};
 pub use column::{Column, Data, Dictionary, NO_ROW, NULL, Text, TextBuilder};
 pub use context::{Cancel, Context, Limits};
 pub use error::{Error, ErrorKind, Result};

@@ -34,7 +34,7 @@ pub(crate) fn call<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + S
         let message = error.to_string();
         match error.kind() {
             ErrorKind::Invalid => RequestError::new_err(message),
-            ErrorKind::Damaged | ErrorKind::Io => PyOSError::new_err(message),
+            ErrorKind::Damaged | ErrorKind::Io | ErrorKind::Unavailable => PyOSError::new_err(message),
             ErrorKind::TimedOut => PyTimeoutError::new_err(message),
             ErrorKind::Cancelled | ErrorKind::Internal => PyRuntimeError::new_err(message),
         }

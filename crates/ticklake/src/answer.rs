@@ -51,7 +51,8 @@ impl Answer {
 
     /// The rows in batches, none of them empty. Only a few are held at a time.
     pub fn batches(self) -> impl Iterator<Item = Result<RecordBatch>> + Send + use<> {
-        self.in_arrow(|batch, _| batch)
+        let context = self.context.clone();
+        self.in_arrow(move |batch, bytes| Ok((batch, context.hold(bytes)?))).map(|held| Ok(held?.0))
     }
 
     /// All the rows.
@@ -65,7 +66,7 @@ impl Answer {
             held += bytes;
             context.check_memory(held, "a result that is not streamed").map(|()| batch)
         };
-        self.in_arrow(|batch, bytes| (batch, bytes)).eagerly().map(hold).collect()
+        self.in_arrow(|batch, bytes| Ok((batch, bytes))).eagerly().map(hold).collect()
     }
 
     /// Streams `convert` of each batch that has rows, in order. It runs in parallel, on the workers.
@@ -76,7 +77,10 @@ impl Answer {
         self.stream.deliver(convert)
     }
 
-    fn in_arrow<T: Send + 'static>(self, with_bytes: fn(RecordBatch, usize) -> T) -> Results<T> {
+    fn in_arrow<T: Send + 'static>(
+        self,
+        with_bytes: impl Fn(RecordBatch, usize) -> Result<T> + Send + Sync + 'static,
+    ) -> Results<T> {
         let (schema, zones) = (self.schema(), self.zones.clone());
         self.map(move |batch| {
             let arrays = batch
@@ -87,7 +91,7 @@ impl Answer {
                 .collect::<Result<_>>()?;
             let options = RecordBatchOptions::new().with_row_count(Some(batch.rows()));
             let arrow = RecordBatch::try_new_with_options(schema.clone(), arrays, &options).map_err(Error::internal)?;
-            Ok(with_bytes(arrow, batch.bytes()))
+            with_bytes(arrow, batch.bytes())
         })
     }
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use ticklake_api::Settings;
-use ticklake_core::{Cancel, Catalog, Context, Error, Limits, Result};
+use ticklake_core::{Cancel, Catalog, Claim, Context, Error, Limits, Result};
 use ticklake_store::{Snapshot, Store};
 
 /// A database: a folder of tables, and its settings in `ticklake.toml`.
@@ -58,6 +58,17 @@ impl Database {
     #[must_use]
     pub fn with_watcher(&self, should_stop: fn() -> bool) -> Self {
         Self { context: self.context.with_watcher(should_stop), ..self.clone() }
+    }
+
+    /// The same database, for one call that shares its memory with others: see [`Budget`](crate::Budget).
+    #[must_use]
+    pub fn with_claim(&self, claim: Claim) -> Self {
+        Self { context: self.context.with_claim(claim), ..self.clone() }
+    }
+
+    /// The threads and memory that it may use.
+    pub fn limits(&self) -> Limits {
+        self.context.limits()
     }
 
     /// The latest commit, for reading. A mistyped path is refused, not taken for an empty database.

@@ -44,6 +44,7 @@
 //! |---|---|
 //! | All the rows, as Arrow batches | [`Answer::collect`] |
 //! | Arrow batches one at a time, in bounded memory | [`Answer::batches`] |
+//! | Bytes in a [`Format`], a piece at a time | [`Answer::encode`] |
 //! | Bytes in a [`Format`], to any writer or to a file | [`Answer::write`], [`Answer::save`] |
 //!
 //! # Errors and limits
@@ -67,11 +68,13 @@ pub use bars::{BarOptions, BarReport, BarState};
 pub use check::{CheckOptions, Finding};
 pub use database::Database;
 pub use ingest::IngestReport;
-pub use output::{Align, Format, TextTable};
+pub use output::{Align, Format, Pieces, TextTable};
 pub use preview::Preview;
 pub use tables::{DateInfo, TableInfo};
-pub use ticklake_api::{APIS, parse_request};
-pub use ticklake_core::time::Zone;
-pub use ticklake_core::{Cancel, Error, ErrorKind, Field, Limits, Result, Schema, Table, Type};
+pub use ticklake_api::{APIS, BarsRequest, arguments_of, is_given, parse_request, read_log_request, read_timeout};
+pub use ticklake_core::time::{self, Zone};
+pub use ticklake_core::{
+    Batch, Budget, Cancel, Claim, Column, Error, ErrorKind, Field, Limits, Result, Schema, Table, Text, Type,
+};
 pub use ticklake_ingest::{DateOrder, DecimalMark, IngestOptions, Input, Scale, TimeFormat, preset_names};
 pub use ticklake_q::ipc;

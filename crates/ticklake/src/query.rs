@@ -34,6 +34,15 @@ impl Database {
         self.start(&query, self.catalog(self.store.snapshot()?)?)
     }
 
+    /// Rows that are at hand, as an answer, so that they can be written in any format.
+    ///
+    /// # Errors
+    /// If the database is damaged.
+    pub fn present(&self, rows: Batch) -> Result<Answer> {
+        let catalog = WithBars::new(self.store.snapshot()?, Arc::default(), self.context.clone());
+        self.start(&Plan::Values(rows).into(), catalog)
+    }
+
     fn start(&self, query: &Query, catalog: WithBars) -> Result<Answer> {
         let context = query.timeout.map_or_else(|| self.context.clone(), |timeout| self.context.with_timeout(timeout));
         let catalog = catalog.within(&context);

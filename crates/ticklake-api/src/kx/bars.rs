@@ -7,12 +7,12 @@ use ticklake_core::time::{ALL_TIME, DAY, MINUTE};
 use ticklake_core::{Error, Expr, Result};
 
 use super::analytics::{self, OPERATIONS, prefixed};
-use super::selection::{self, Selection};
-use super::{STATS_ARGUMENTS, buckets, filled};
+use super::selection::Selection;
+use super::{GET_STATS, NOT_FOR_BARS, buckets, filled};
 use crate::Settings;
 use crate::arguments::{Arguments, boolean, is_given, names};
 use crate::bars::{BarCatalog, BarColumn, Bars, Level, substitute};
-use crate::output::{self, Output};
+use crate::output::Output;
 
 /// An analytic, as it is read from one level of bars.
 struct Reading {
@@ -35,9 +35,8 @@ fn needs_ticks(why: impl std::fmt::Display) -> Error {
 }
 
 pub(crate) fn get_bars(request: &Json, catalog: &dyn BarCatalog, settings: &Settings) -> Result<Query> {
-    let known = [selection::ARGUMENTS, STATS_ARGUMENTS, buckets::ARGUMENTS, output::ARGUMENTS];
-    let arguments = Arguments::new("getBars", request, &known)?;
-    if let Some(name) = ["agg", "filter", "filterRule", "idMapping"].into_iter().find(|name| arguments.has(name)) {
+    let arguments = Arguments::new("getBars", request, GET_STATS)?;
+    if let Some(name) = NOT_FOR_BARS.into_iter().find(|name| arguments.has(name)) {
         return Err(needs_ticks(format_args!("{name}: getBars does not take it")));
     }
     arguments.need("getBars", &["table", "startTS", "endTS", "analytics"])?;

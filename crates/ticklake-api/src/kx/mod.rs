@@ -20,12 +20,15 @@ use crate::Settings;
 use crate::arguments::{Arguments, choice, names};
 use crate::output::{self, Output};
 
-const TICKS_ARGUMENTS: &[&str] = &["applyCanCor", "columns", "fill"];
-const STATS_ARGUMENTS: &[&str] = &["analytics", "agg", "groupBy", "fill"];
+pub(crate) const GET_TICKS: &[&[&str]] =
+    &[selection::ARGUMENTS, &["applyCanCor", "columns", "fill"], output::ARGUMENTS];
+pub(crate) const GET_STATS: &[&[&str]] =
+    &[selection::ARGUMENTS, &["analytics", "agg", "groupBy", "fill"], buckets::ARGUMENTS, output::ARGUMENTS];
+/// The arguments of `getStats` that `getBars` refuses.
+pub(crate) const NOT_FOR_BARS: [&str; 4] = ["agg", "filter", "filterRule", "idMapping"];
 
 pub(crate) fn get_ticks(request: &Json, catalog: &dyn Catalog, settings: &Settings) -> Result<Query> {
-    let known = [selection::ARGUMENTS, TICKS_ARGUMENTS, output::ARGUMENTS];
-    let arguments = Arguments::new("getTicks", request, &known)?;
+    let arguments = Arguments::new("getTicks", request, GET_TICKS)?;
     let selection = Selection::read("getTicks", arguments, catalog, settings)?;
     let (scope, time, id) = (&selection.scope, selection.time, selection.id);
     let is_other = |name: &&str| *name != time && *name != id;
@@ -45,8 +48,7 @@ pub(crate) fn get_ticks(request: &Json, catalog: &dyn Catalog, settings: &Settin
 }
 
 pub(crate) fn get_stats(request: &Json, catalog: &dyn Catalog, settings: &Settings) -> Result<Query> {
-    let known = [selection::ARGUMENTS, STATS_ARGUMENTS, buckets::ARGUMENTS, output::ARGUMENTS];
-    let arguments = Arguments::new("getStats", request, &known)?;
+    let arguments = Arguments::new("getStats", request, GET_STATS)?;
     let selection = Selection::read("getStats", arguments, catalog, settings)?;
     let scope = &selection.scope;
 

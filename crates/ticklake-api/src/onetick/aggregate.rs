@@ -11,6 +11,7 @@ use super::{Request, Source};
 use crate::arguments::{Arguments, boolean, choice, text};
 use crate::{Settings, agg};
 
+pub(crate) const AGGREGATE: &[&[&str]] = &[super::ARGUMENTS, ARGUMENTS];
 const ARGUMENTS: &[&str] = &[
     "agg",
     "bucketInterval",
@@ -48,7 +49,7 @@ const FIELDS: [(&str, Fields); 5] = [
 ];
 
 pub(crate) fn aggregate(request: &Json, catalog: &dyn Catalog, settings: &Settings) -> Result<Query> {
-    let arguments = Arguments::new("aggregate", request, &[super::ARGUMENTS, ARGUMENTS])?;
+    let arguments = Arguments::new("aggregate", request, AGGREGATE)?;
     arguments.need("aggregate", &["table", "startTS", "endTS", "agg"])?;
     let (mut request, source) = Request::read("aggregate", arguments, catalog, settings)?;
     let running = arguments.read("running", boolean)?.unwrap_or(false);

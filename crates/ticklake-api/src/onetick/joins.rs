@@ -10,6 +10,8 @@ use super::{Request, Source};
 use crate::Settings;
 use crate::arguments::{Arguments, boolean, choice, expected, integer, items, names, text};
 
+pub(crate) const JOIN_WITH_WINDOW: &[&[&str]] = &[super::ARGUMENTS, WINDOW_ARGUMENTS];
+pub(crate) const JOIN_BY_TIME: &[&[&str]] = &[super::ARGUMENTS, TIME_ARGUMENTS];
 const WINDOW_ARGUMENTS: &[&str] = &[
     "aggTable",
     "aggFilter",
@@ -35,7 +37,7 @@ const POLICIES: [(&str, Policy); 4] = [
 
 pub(crate) fn join_with_aggregated_window(request: &Json, catalog: &dyn Catalog, settings: &Settings) -> Result<Query> {
     const API: &str = "joinWithAggregatedWindow";
-    let arguments = Arguments::new(API, request, &[super::ARGUMENTS, WINDOW_ARGUMENTS])?;
+    let arguments = Arguments::new(API, request, JOIN_WITH_WINDOW)?;
     arguments.need(API, &["table", "startTS", "endTS", "agg"])?;
     let (mut request, pass) = Request::read(API, arguments, catalog, settings)?;
     let other =
@@ -58,7 +60,7 @@ pub(crate) fn join_with_aggregated_window(request: &Json, catalog: &dyn Catalog,
 
 pub(crate) fn join_by_time(request: &Json, catalog: &dyn Catalog, settings: &Settings) -> Result<Query> {
     const API: &str = "joinByTime";
-    let arguments = Arguments::new(API, request, &[super::ARGUMENTS, TIME_ARGUMENTS])?;
+    let arguments = Arguments::new(API, request, JOIN_BY_TIME)?;
     arguments.need(API, &["table", "startTS", "endTS", "join"])?;
     let (mut request, first) = Request::read(API, arguments, catalog, settings)?;
     let group_by = request.group_by(&first)?;

@@ -6,8 +6,8 @@ mod aggregate;
 mod interval;
 mod joins;
 
-pub(crate) use aggregate::aggregate;
-pub(crate) use joins::{join_by_time, join_with_aggregated_window};
+pub(crate) use aggregate::{AGGREGATE, aggregate};
+pub(crate) use joins::{JOIN_BY_TIME, JOIN_WITH_WINDOW, join_by_time, join_with_aggregated_window};
 use serde_json::Value as Json;
 use ticklake_core::plan::{Joined, Named, Operator, Period, Plan, Series};
 use ticklake_core::time::Zone;

@@ -18,7 +18,7 @@ use ticklake_q::parse_data;
 use crate::arguments::{Arguments, boolean, choice, expected, items, names, text};
 use crate::scope::Scope;
 
-const PARAMETERS: &[&str] = &[
+pub(crate) const PARAMETERS: &[&str] = &[
     "tablename",
     "starttime",
     "endtime",

@@ -1,7 +1,7 @@
 //! Values as text, as every text format spells them.
 
 use ticklake_core::time::{self, Zone};
-use ticklake_core::{Batch, Column, Data, NULL, Type};
+use ticklake_core::{Column, Data, NULL, Type};
 
 /// What differs between the text formats.
 pub(super) trait Spelling {
@@ -52,28 +52,6 @@ fn quoted<S: Spelling>(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
     out.extend_from_slice(S::QUOTE.as_bytes());
     write(out);
     out.extend_from_slice(S::QUOTE.as_bytes());
-}
-
-/// How a row is put together: what goes before each cell, and after the last.
-pub(super) struct RowLayout {
-    pub(super) cells: Vec<(Vec<u8>, Zone)>,
-    pub(super) end: &'static str,
-}
-
-impl RowLayout {
-    pub(super) fn render<S: Spelling>(&self, batch: &Batch) -> Vec<u8> {
-        const TYPICAL_CELL: usize = 16;
-        let row_bytes: usize = self.cells.iter().map(|(before, _)| before.len() + TYPICAL_CELL).sum();
-        let mut out = Vec::with_capacity(batch.rows() * row_bytes);
-        for row in 0..batch.rows() {
-            for (column, (before, zone)) in batch.columns().iter().zip(&self.cells) {
-                out.extend_from_slice(before);
-                write_cell::<S>(&mut out, column, zone, row);
-            }
-            out.extend_from_slice(self.end.as_bytes());
-        }
-        out
-    }
 }
 
 #[cfg(test)]

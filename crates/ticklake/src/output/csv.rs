@@ -1,11 +1,10 @@
 //! Comma-separated values, quoted as in RFC 4180.
 
-use std::io::Write;
+use bytes::Bytes;
 
-use ticklake_core::Result;
-
-use super::cells::{RowLayout, Spelling};
-use super::{started, unwritten};
+use super::cells::Spelling;
+use super::rows::RowLayout;
+use super::{Pieces, in_steps};
 use crate::Answer;
 
 /// If `LONE`, the row has one cell. Its null is then `""`, since readers skip an empty line.
@@ -31,7 +30,7 @@ impl<const LONE: bool> Spelling for Csv<LONE> {
     }
 }
 
-pub(super) fn write(answer: Answer, out: &mut dyn Write) -> Result<()> {
+pub(super) fn encode(answer: Answer) -> Pieces {
     let mut header = Vec::new();
     let mut layout = RowLayout { cells: Vec::new(), end: "\n" };
     for (name, zone) in answer.columns().names().zip(answer.zones().iter()) {
@@ -42,8 +41,15 @@ pub(super) fn write(answer: Answer, out: &mut dyn Write) -> Result<()> {
     }
     header.push(b'\n');
 
-    let render = if layout.cells.len() == 1 { RowLayout::render::<Csv<true>> } else { RowLayout::render::<Csv<false>> };
-    let mut pieces = started(answer.map(move |batch| Ok(render(&layout, &batch))))?;
-    out.write_all(&header).map_err(unwritten)?;
-    pieces.try_for_each(|piece| out.write_all(&piece?).map_err(unwritten))
+    let with_rows = if layout.cells.len() == 1 { with_rows::<true> } else { with_rows::<false> };
+    with_rows(header, layout, answer)
+}
+
+fn with_rows<const LONE: bool>(header: Vec<u8>, layout: RowLayout, answer: Answer) -> Pieces {
+    let mut render = layout.renderer::<Csv<LONE>>(answer);
+    in_steps(Some(header), move |header| {
+        let rows = render()?;
+        let rest = (!rows.is_empty()).then_some(None);
+        Ok((header.into_iter().chain(rows).map(Bytes::from).collect(), rest))
+    })
 }

@@ -1,11 +1,10 @@
 //! A JSON list of objects, one row to a line.
 
-use std::io::Write;
+use bytes::Bytes;
 
-use ticklake_core::Result;
-
-use super::cells::{RowLayout, Spelling};
-use super::unwritten;
+use super::cells::Spelling;
+use super::rows::RowLayout;
+use super::{Pieces, in_steps};
 use crate::Answer;
 
 struct Json;
@@ -20,7 +19,7 @@ impl Spelling for Json {
     }
 }
 
-pub(super) fn write(answer: Answer, out: &mut dyn Write) -> Result<()> {
+pub(super) fn encode(answer: Answer) -> Pieces {
     let mut layout = RowLayout { cells: Vec::new(), end: "}" };
     for (name, zone) in answer.columns().names().zip(answer.zones().iter()) {
         let mut before = Vec::from(if layout.cells.is_empty() { ",\n{" } else { "," });
@@ -29,14 +28,15 @@ pub(super) fn write(answer: Answer, out: &mut dyn Write) -> Result<()> {
         layout.cells.push((before, zone.clone()));
     }
 
-    let mut is_open = false;
-    for piece in answer.map(move |batch| Ok(layout.render::<Json>(&batch))) {
-        let mut piece = piece?;
-        // No worker knows which row is the first, so each starts with a comma, and the first is made a bracket here.
-        if let Some(comma) = piece.first_mut().filter(|_| !is_open) {
-            (*comma, is_open) = (b'[', true);
+    let mut render = layout.renderer::<Json>(answer);
+    in_steps(false, move |is_open| {
+        let mut rows = render()?;
+        match rows.first_mut() {
+            None => return Ok((vec![Bytes::from(if is_open { "\n]\n" } else { "[]\n" })], None)),
+            // No worker knows which row is the first, so each starts with a comma, and the first is made a bracket here.
+            Some(first) if !is_open => first[0] = b'[',
+            Some(_) => {}
         }
-        out.write_all(&piece).map_err(unwritten)?;
-    }
-    out.write_all(if is_open { b"\n]\n" } else { b"[]\n" }).map_err(unwritten)
+        Ok((rows.into_iter().map(Bytes::from).collect(), Some(true)))
+    })
 }

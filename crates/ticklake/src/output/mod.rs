@@ -7,14 +7,16 @@ mod file;
 mod json;
 mod parquet;
 mod q;
+mod rows;
 mod table;
 mod text_table;
 
 use std::fmt::{self, Display};
-use std::io::Write;
+use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::str::FromStr;
 
+use bytes::Bytes;
 pub(crate) use table::lay_out;
 pub use text_table::{Align, TextTable};
 use ticklake_core::{Error, ErrorKind, Result};
@@ -85,20 +87,35 @@ impl FromStr for Format {
     }
 }
 
+/// An answer's bytes, computed as they are asked for. A query that fails at once does so before the first piece.
+pub type Pieces = Box<dyn Iterator<Item = Result<Bytes>> + Send>;
+
 impl Answer {
+    /// The rows as bytes. Between one piece and the next, no thread is held.
+    ///
+    /// # Errors
+    /// If the format cannot hold the columns.
+    pub fn encode(self, format: Format) -> Result<Pieces> {
+        match format {
+            Format::Table => Ok(Box::new(std::iter::once_with(|| {
+                let mut text = Vec::new();
+                table::write(self, &mut text).map(|()| text.into())
+            }))),
+            Format::Csv => Ok(csv::encode(self)),
+            Format::Json => Ok(json::encode(self)),
+            Format::Arrow => arrow::encode(self),
+            Format::Parquet => parquet::encode(self),
+        }
+    }
+
     /// Writes the rows to `out` in large pieces, and flushes it.
     ///
     /// # Errors
     /// If the query or a write fails. Nothing is written before the first rows are ready, but a later failure leaves
     /// the output cut short.
-    pub fn write(self, format: Format, mut out: impl Write + Send) -> Result<()> {
-        match format {
-            Format::Table => table::write(self, &mut out),
-            Format::Csv => csv::write(self, &mut out),
-            Format::Json => json::write(self, &mut out),
-            Format::Arrow => arrow::write(self, &mut out),
-            Format::Parquet => parquet::write(self, &mut out),
-        }?;
+    pub fn write(self, format: Format, out: impl Write) -> Result<()> {
+        let mut out = BufWriter::new(out);
+        self.encode(format)?.try_for_each(|piece| out.write_all(&piece?).map_err(unwritten))?;
         out.flush().map_err(unwritten)
     }
 
@@ -115,7 +132,19 @@ fn unwritten(cause: impl Display) -> Error {
     Error::new(ErrorKind::Io, format!("the result could not be written: {cause}"))
 }
 
-/// Waits for the first item, so that a query that fails at once does so before any header is written.
-fn started<T>(mut items: impl Iterator<Item = Result<T>>) -> Result<impl Iterator<Item = Result<T>>> {
-    Ok(items.next().transpose()?.map(Ok).into_iter().chain(items))
+/// The pieces that `step` makes, for as long as it hands back a state to go on from.
+fn in_steps<S: Send + 'static>(
+    start: S,
+    mut step: impl FnMut(S) -> Result<(Vec<Bytes>, Option<S>)> + Send + 'static,
+) -> Pieces {
+    let (mut state, mut ready) = (Some(start), Vec::new().into_iter());
+    Box::new(std::iter::from_fn(move || {
+        while ready.len() == 0 {
+            match step(state.take()?) {
+                Ok((pieces, rest)) => (ready, state) = (pieces.into_iter(), rest),
+                Err(error) => return Some(Err(error)),
+            }
+        }
+        ready.next().map(Ok)
+    }))
 }

@@ -1,7 +1,5 @@
 //! A Parquet file, whose columns are encoded and compressed in parallel.
 
-use std::io::Write;
-
 use arrow_array::RecordBatch;
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::{ArrowColumnWriter, compute_leaves};
@@ -9,35 +7,40 @@ use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::file::properties::WriterProperties;
 use ticklake_core::{Context, Result, Schema, Type};
 
-use super::{started, unwritten};
+use super::{Pieces, in_steps, unwritten};
 use crate::Answer;
 
 /// A row group is held in memory until it is complete, which is when it has this many rows or bytes.
 const GROUP_ROWS: usize = 1 << 20;
 const GROUP_BYTES: usize = 64 << 20;
 
-pub(super) fn write(answer: Answer, out: &mut (dyn Write + Send)) -> Result<()> {
+pub(super) fn encode(answer: Answer) -> Result<Pieces> {
     let (schema, properties, context) = (answer.schema(), properties(answer.columns()), answer.context.clone());
-    let mut batches = started(answer.batches())?.peekable();
-    let writer = ArrowWriter::try_new(out, schema, Some(properties)).and_then(ArrowWriter::into_serialized_writer);
-    let (mut file, encoders) = writer.map_err(unwritten)?;
-    while batches.peek().is_some() {
+    let mut batches = answer.batches().peekable();
+    let writer = ArrowWriter::try_new(Vec::new(), schema, Some(properties));
+    let (file, encoders) = writer.and_then(ArrowWriter::into_serialized_writer).map_err(unwritten)?;
+    Ok(in_steps((file, None), move |(mut file, _sent)| {
+        if batches.peek().is_none() {
+            return Ok((vec![file.into_inner().map_err(unwritten)?.into()], None));
+        }
         let mut columns = encoders.create_column_writers(file.flushed_row_groups().len()).map_err(unwritten)?;
-        let mut rows = 0;
+        let (mut rows, mut bytes, mut held) = (0, 0, None);
         while rows < GROUP_ROWS
-            && columns.iter().map(ArrowColumnWriter::memory_size).sum::<usize>() < GROUP_BYTES
+            && bytes < GROUP_BYTES
             && let Some(batch) = batches.next().transpose()?
         {
-            rows += batch.num_rows();
-            encode(&batch, &mut columns, &context)?;
+            add(&batch, &mut columns, &context)?;
+            (rows, bytes) = (rows + batch.num_rows(), columns.iter().map(ArrowColumnWriter::memory_size).sum());
+            drop(held);
+            held = context.hold(bytes)?;
         }
         let mut group = file.next_row_group().map_err(unwritten)?;
         for chunk in context.map(columns, |column| column.close().map_err(unwritten))? {
             chunk.append_to_row_group(&mut group).map_err(unwritten)?;
         }
         group.close().map_err(unwritten)?;
-    }
-    file.close().map(drop).map_err(unwritten)
+        Ok((vec![std::mem::take(file.inner_mut()).into()], Some((file, held))))
+    }))
 }
 
 fn properties(schema: &Schema) -> WriterProperties {
@@ -51,7 +54,7 @@ fn properties(schema: &Schema) -> WriterProperties {
     properties.build()
 }
 
-fn encode(batch: &RecordBatch, columns: &mut [ArrowColumnWriter], context: &Context) -> Result<()> {
+fn add(batch: &RecordBatch, columns: &mut [ArrowColumnWriter], context: &Context) -> Result<()> {
     let encode_column = |(index, column): (usize, &mut ArrowColumnWriter)| {
         let leaves = compute_leaves(batch.schema_ref().field(index), batch.column(index)).map_err(unwritten)?;
         leaves.iter().try_for_each(|leaf| column.write(leaf)).map_err(unwritten)

@@ -1,0 +1,61 @@
+//! Rows as text, rendered in parallel.
+//!
+//! Text is several times the size of the values, so it is made a little at a time, and not for all the batches that the
+//! engine has ready: that bounds what a slow reader costs, and keeps the text in cache until it is written.
+
+use ticklake_core::time::Zone;
+use ticklake_core::{Batch, Result};
+
+use super::cells::{Spelling, write_cell};
+use crate::Answer;
+
+/// About how much text one thread makes at a time.
+const PIECE_BYTES: usize = 512 << 10;
+const PIECES_PER_THREAD: usize = 8;
+
+/// How a row is put together: what goes before each cell, and after the last.
+pub(super) struct RowLayout {
+    pub(super) cells: Vec<(Vec<u8>, Zone)>,
+    pub(super) end: &'static str,
+}
+
+impl RowLayout {
+    /// A function that gives the text of the next rows, in order, and nothing once they are all done.
+    pub(super) fn renderer<S: Spelling>(self, answer: Answer) -> impl FnMut() -> Result<Vec<Vec<u8>>> + Send + use<S> {
+        let (context, holder) = (answer.context.clone(), answer.context.clone());
+        let piece_rows = PIECE_BYTES.div_ceil(self.row_bytes().max(1));
+        let held = answer.map(move |batch| Ok((holder.hold(batch.bytes())?, batch)));
+        let mut slices = held.flat_map(move |held| match held {
+            Ok((_, batch)) => {
+                let slice = |start: usize| Ok(batch.slice(start..batch.rows().min(start + piece_rows)));
+                (0..batch.rows()).step_by(piece_rows).map(slice).collect()
+            }
+            Err(error) => vec![Err(error)],
+        });
+        move || {
+            let slices = slices.by_ref().take(context.limits().threads * PIECES_PER_THREAD);
+            let slices = slices.collect::<Result<Vec<_>>>()?;
+            match slices.iter().map(Batch::rows).sum::<usize>() <= piece_rows {
+                true => Ok(slices.iter().map(|rows| self.render::<S>(rows)).collect()),
+                false => context.map(slices, |rows| Ok(self.render::<S>(&rows))),
+            }
+        }
+    }
+
+    fn row_bytes(&self) -> usize {
+        const TYPICAL_CELL: usize = 16;
+        self.cells.iter().map(|(before, _)| before.len() + TYPICAL_CELL).sum()
+    }
+
+    fn render<S: Spelling>(&self, batch: &Batch) -> Vec<u8> {
+        let mut out = Vec::with_capacity(batch.rows() * self.row_bytes());
+        for row in 0..batch.rows() {
+            for (column, (before, zone)) in batch.columns().iter().zip(&self.cells) {
+                out.extend_from_slice(before);
+                write_cell::<S>(&mut out, column, zone, row);
+            }
+            out.extend_from_slice(self.end.as_bytes());
+        }
+        out
+    }
+}
