@@ -133,6 +133,19 @@ impl Batch {
         Ok(Self::new(schema, places.iter().map(|&place| self.columns[place].clone()).collect(), self.rows))
     }
 
+    /// The same rows once their table has gained columns, which are null, or had its numbers widened.
+    #[must_use]
+    pub fn widened(&self, schema: &Schema) -> Self {
+        if self.schema == *schema {
+            return self.clone();
+        }
+        let column = |field: &Field| match self.schema.position(&field.name) {
+            Some(place) => self.columns[place].clone().widened(field.ty),
+            None => Column::nulls(field.ty, self.rows),
+        };
+        Self::new(schema.clone(), schema.iter().map(column).collect(), self.rows)
+    }
+
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.rows

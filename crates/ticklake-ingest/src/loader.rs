@@ -81,6 +81,11 @@ impl<'a> Loader<'a> {
         &self.table
     }
 
+    /// How many inputs there are.
+    pub fn inputs(&self) -> usize {
+        self.sources.len()
+    }
+
     /// Each input's origin, if it is a file. This reads all their bytes.
     ///
     /// # Errors

@@ -5,48 +5,63 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::io::Write;
+use std::rc::Rc;
 use std::sync::Arc;
 
-use ticklake_core::time::{self, MINUTE, months_from_days};
+use ticklake_core::time::months_from_days;
 use ticklake_core::{Error, Field, Result, Table};
 
-use crate::layout::{At, Folder, named_at, new_name};
+use crate::draft::Draft;
+use crate::layout::{At, new_name};
+use crate::log::{self, KeyFile};
 use crate::manifest::{self, DateEntry, Month, Root, TableEntry};
-use crate::{Snapshot, Store, cold};
-
-/// How long an unused file is kept. A query opens its files just after reading the root, and once open they survive removal.
-const GRACE: i64 = 10 * MINUTE;
+use crate::{Snapshot, Store, cold, reclaim};
 
 /// Changes to the latest snapshot, which no other writer can overtake.
 pub(crate) struct Commit<'a> {
-    store: &'a Store,
-    folder: &'a Folder,
-    base: Arc<Snapshot>,
+    pub(crate) store: &'a Store,
+    pub(crate) base: Arc<Snapshot>,
     root: Root,
     /// The changed lists, by table and month.
     months: BTreeMap<(String, i64), Month>,
+    /// The lists and the log that have been written, to be removed again unless the root is switched.
+    written: Vec<String>,
+    /// The cold files that are no longer listed. Others are found by comparing roots.
     unused: Vec<String>,
-    _lock: Box<dyn Send>,
+    lock: Rc<Box<dyn Send>>,
 }
 
 impl<'a> Commit<'a> {
     /// Waits for the lock. The database must exist.
     pub(crate) fn start(store: &'a Store) -> Result<Self> {
         let folder = &store.folder;
-        let lock = folder.disk.lock(&folder.lock()).at(&folder.lock())?;
-        let base = store.snapshot()?;
-        let root = base.root.clone();
-        Ok(Self { store, folder, root, base, months: BTreeMap::new(), unused: Vec::new(), _lock: lock })
+        Self::under(store, folder.disk.lock(&folder.lock()).at(&folder.lock())?.into())
+    }
+
+    /// Like [`Commit::start`], to add or remove a table's rows or change its columns: none of its rows is in the log.
+    pub(crate) fn start_on(store: &'a Store, table: &str) -> Result<Self> {
+        let commit = Self::start(store)?;
+        if commit.base.is_logged(table) { commit.after_flush() } else { Ok(commit) }
+    }
+
+    /// Flushes the log, and starts again without letting go of the lock.
+    pub(crate) fn after_flush(self) -> Result<Self> {
+        let (store, lock) = (self.store, self.lock.clone());
+        self.flush()?;
+        Self::under(store, lock)
+    }
+
+    fn under(store: &'a Store, lock: Rc<Box<dyn Send>>) -> Result<Self> {
+        let base = store.exact_snapshot()?;
+        let root = Root::clone(&base.root);
+        Ok(Self { store, root, base, months: BTreeMap::new(), written: Vec::new(), unused: Vec::new(), lock })
     }
 
     /// Gives a new database its folders and an empty root, so that segments without a root always mean damage.
     pub(crate) fn create_database(store: &'a Store) -> Result<()> {
         let folder = &store.folder;
         if store.read_root()?.is_none() {
-            [&folder.path, &folder.segments(), &folder.retired()]
-                .into_iter()
-                .try_for_each(|path| folder.create(path))?;
+            [&folder.path, &folder.segments(), &folder.pins()].into_iter().try_for_each(|path| folder.create(path))?;
             Self::start(store)?.publish()?;
         }
         Ok(())
@@ -54,8 +69,8 @@ impl<'a> Commit<'a> {
 
     /// Creates a table, or adds the columns that it lacks and widens those that are narrower.
     pub(crate) fn define(&mut self, table: &Table) -> Result<()> {
-        let new = || TableEntry { table: table.clone(), months: BTreeMap::new(), has_derived: false };
-        let entry = self.root.entry(table.name.clone()).or_insert_with(new);
+        let new = || TableEntry { table: table.clone(), months: BTreeMap::new(), has_derived: false, keys: Vec::new() };
+        let entry = self.root.tables.entry(table.name.clone()).or_insert_with(new);
         let new = extended(&entry.table, table)?;
         let is_widened = entry.table.schema.iter().zip(new.schema.iter()).any(|(old, new)| old.ty != new.ty);
         entry.table = new;
@@ -74,12 +89,25 @@ impl<'a> Commit<'a> {
     }
 
     pub(crate) fn mark_derived(&mut self, table: &str) {
-        self.root.get_mut(table).into_iter().for_each(|entry| entry.has_derived = true);
+        self.root.tables.get_mut(table).into_iter().for_each(|entry| entry.has_derived = true);
+    }
+
+    pub(crate) fn set_keys(&mut self, table: &str, keys: Vec<KeyFile>) {
+        if let Some(entry) = self.root.tables.get_mut(table) {
+            entry.keys = keys;
+        }
+    }
+
+    /// Drops the log, and starts another with this payload unless it is empty.
+    pub(crate) fn replace_log(&mut self, payload: &[u8]) -> Result<()> {
+        self.root.log = (!payload.is_empty()).then(|| new_name("log"));
+        self.written.extend(self.root.log.clone());
+        self.root.log.iter().try_for_each(|name| log::create(&self.store.folder, name, payload))
     }
 
     /// Notes files that are no longer listed.
     pub(crate) fn discard(&mut self, files: impl Iterator<Item = String>) {
-        self.unused.extend(files);
+        self.unused.extend(files.filter(|file| cold::is_cold(file)));
     }
 
     /// Removes a date, and says how many rows it held if it was there.
@@ -106,7 +134,7 @@ impl<'a> Commit<'a> {
             rows += self.remove_date(table, summary.date)?.unwrap_or(0);
         }
         self.months.retain(|(name, _), _| name != table);
-        self.unused.extend(self.root.remove(table).into_iter().flat_map(|entry| entry.months.into_values()));
+        self.root.tables.remove(table);
         Ok(rows)
     }
 
@@ -120,72 +148,56 @@ impl<'a> Commit<'a> {
 
     /// Makes the changes visible and durable.
     pub(crate) fn publish(self) -> Result<()> {
-        self.publish_or(|| ())
+        self.publish_with(None)
     }
 
-    /// Like [`Commit::publish`], calling `abandon` on a failure that has surely left the old root in place.
-    pub(crate) fn publish_or(mut self, abandon: impl FnOnce()) -> Result<()> {
-        let (folder, mut written) = (self.folder, Vec::new());
-        let cold: Vec<String> = self.unused.extract_if(.., |file| cold::is_cold(file)).collect();
-        if let Err(error) = cold::note(folder, &cold).and_then(|()| self.write_manifests(&mut written)) {
-            folder.abandon(&written);
-            abandon();
-            return Err(error);
-        }
+    /// Like [`Commit::publish`], with the files that it lists. They go on a failure that has surely left the old root.
+    pub(crate) fn publish_with(mut self, draft: impl Into<Option<Draft<'a>>>) -> Result<()> {
+        let (store, folder, draft) = (self.store, &self.store.folder, draft.into());
+        cold::note(folder, &self.unused)?;
+        self.write_manifests()?;
+        self.written.clear();
+        draft.into_iter().for_each(Draft::keep);
         folder.disk.rename(&folder.next_root(), &folder.root()).at(&folder.root())?;
         folder.disk.sync_folder(&folder.path).at(&folder.path)?;
-        // The commit stands whatever happens now: at worst an unused file stays.
-        _ = self.retire();
-        if !cold.is_empty() {
-            drop(self._lock);
-            _ = cold::settle(self.store);
+
+        // The commit stands whatever happens now: at worst an unused file stays. First this lets go of the old root.
+        let has_cold = !self.unused.is_empty();
+        let released = store.snapshot().map(|snapshot| {
+            self.base = snapshot;
+            reclaim::released(folder, &self.root)
+        });
+        drop(self);
+        reclaim::remove(folder, released.unwrap_or_default());
+        if has_cold {
+            _ = cold::settle(store);
         }
         Ok(())
     }
 
-    fn write_manifests(&mut self, written: &mut Vec<String>) -> Result<()> {
-        let folder = self.folder;
+    fn write_manifests(&mut self) -> Result<()> {
+        let folder = &self.store.folder;
         for ((table, month), list) in &self.months {
-            let Some(entry) = self.root.get_mut(table) else { continue };
-            self.unused.extend(entry.months.remove(month));
+            let Some(entry) = self.root.tables.get_mut(table) else { continue };
+            entry.months.remove(month);
             if !list.is_empty() {
                 let name = new_name("list");
-                written.push(name.clone());
+                self.written.push(name.clone());
                 folder.write_synced(&folder.file(&name), &manifest::encode(list)?)?;
                 entry.months.insert(*month, name);
             }
         }
         folder.disk.sync_folder(&folder.segments()).at(&folder.segments())?;
+        self.root.generation += 1;
+        reclaim::prepare(folder, &self.base.root)?;
         folder.write_synced(&folder.next_root(), &manifest::encode(&self.root)?)
-    }
-
-    /// Notes the files that this commit left unused, and removes those whose grace has run out.
-    fn retire(&self) -> std::io::Result<()> {
-        let (disk, notes) = (&self.folder.disk, self.folder.retired());
-        if !self.unused.is_empty() {
-            let mut note = disk.create(&notes.join(new_name("txt")))?;
-            note.write_all(self.unused.join("\n").as_bytes())?;
-            note.flush()?;
-        }
-        for name in disk.list(&notes)? {
-            if named_at(&name).is_some_and(|retired| retired < time::now() - GRACE) {
-                let note = notes.join(name);
-                let files = disk.read(&note)?;
-                let files = String::from_utf8_lossy(&files);
-                files
-                    .lines()
-                    .filter(|file| is_plain_name(file))
-                    .for_each(|file| _ = disk.remove(&self.folder.file(file)));
-                disk.remove(&note)?;
-            }
-        }
-        Ok(())
     }
 }
 
-/// Notes have no checksum, so a line must not be able to reach outside the folder.
-fn is_plain_name(name: &str) -> bool {
-    name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte))
+impl Drop for Commit<'_> {
+    fn drop(&mut self) {
+        self.store.folder.abandon(&self.written);
+    }
 }
 
 /// `stored` with the further columns of `new` and the wider of their types of number, unless they disagree.

@@ -11,8 +11,8 @@ use ticklake_core::time::ALL_TIME;
 use ticklake_core::{Batch, Context, Result, Segment, Table};
 
 use crate::commit::Commit;
-use crate::layout::new_name;
-use crate::manifest::{DateEntry, DerivedEntry};
+use crate::draft::Draft;
+use crate::manifest::DerivedEntry;
 use crate::segment::{SegmentFile, write_segment};
 use crate::{DateSummary, Snapshot, Store};
 
@@ -36,10 +36,10 @@ impl Snapshot {
         during: Range<i64>,
         columns: &[&str],
     ) -> Result<Vec<(i64, Derived)>> {
-        self.map_dates(table, during, |entry, open| {
-            Ok(match entry.derived.get(kind) {
+        self.map_dates(table, during, |date, open| {
+            Ok(match date.entry.derived.get(kind) {
                 None => Derived::Missing,
-                Some(derived) if derived.source != entry.version() => Derived::Stale,
+                Some(derived) if Some(&*derived.source) != date.version() => Derived::Stale,
                 Some(derived) => match open(&derived.segment)? {
                     segment if columns.iter().all(|column| segment.has(column)) => Derived::Current(segment),
                     _ => Derived::Stale,
@@ -51,16 +51,23 @@ impl Snapshot {
     /// How much is stored of one kind, current or not, for each of a table's dates.
     pub fn derived_dates(&self, table: &str, kind: &str) -> Result<Vec<DateSummary>> {
         let size = |derived: &DerivedEntry| (derived.segment.rows, derived.segment.bytes, 1);
-        let sizes = self.map_dates(table, ALL_TIME, |entry, _| Ok(entry.derived.get(kind).map_or((0, 0, 0), size)))?;
+        let sizes =
+            self.map_dates(table, ALL_TIME, |date, _| Ok(date.entry.derived.get(kind).map_or((0, 0, 0), size)))?;
         Ok(sizes
             .into_iter()
-            .map(|(date, (rows, bytes, segments))| DateSummary { date, rows, bytes, segments })
+            .map(|(date, (rows, bytes, segments))| DateSummary {
+                date,
+                rows,
+                bytes,
+                segments,
+                ..DateSummary::default()
+            })
             .collect())
     }
 
     /// Whether anything has ever been derived from a table.
     pub fn has_derived(&self, table: &str) -> bool {
-        self.root.get(table).is_some_and(|entry| entry.has_derived)
+        self.root.tables.get(table).is_some_and(|entry| entry.has_derived)
     }
 }
 
@@ -69,19 +76,17 @@ pub struct Derivation<'a> {
     store: &'a Store,
     table: &'a str,
     date: i64,
-    /// The version of the date that is being read.
-    source: String,
+    /// The version of the date that is being read. It has none while some of its rows are in the log.
+    source: Option<String>,
     written: BTreeMap<String, DerivedEntry>,
-    unpublished: Vec<String>,
+    draft: Draft<'a>,
 }
 
 impl Store {
     /// Starts deriving from one date of a table, as `snapshot` has it.
     pub fn derive<'a>(&'a self, snapshot: &Snapshot, table: &'a str, date: i64) -> Result<Derivation<'a>> {
-        let entry =
-            snapshot.month(table, ticklake_core::time::months_from_days(date))?.and_then(|month| month.get(&date));
-        let source = entry.map(DateEntry::version).unwrap_or_default().to_owned();
-        Ok(Derivation { store: self, table, date, source, written: BTreeMap::new(), unpublished: Vec::new() })
+        let (source, draft) = (snapshot.version(table, date)?, Draft::new(&self.folder)?);
+        Ok(Derivation { store: self, table, date, source, written: BTreeMap::new(), draft })
     }
 
     /// Records that a table has derived segments, even if it has no date to derive them from yet.
@@ -104,11 +109,9 @@ impl Derivation<'_> {
         batches: &[Batch],
         context: &Context,
     ) -> Result<Arc<dyn Segment>> {
-        let name = new_name("seg");
-        self.unpublished.push(name.clone());
-        let segment = write_segment(&self.store.folder, name, table, batches, context)?;
+        let segment = write_segment(&self.store.folder, self.draft.name("seg"), table, batches, context)?;
         let open = SegmentFile::open(&self.store.folder, &segment)?;
-        self.written.insert(kind.to_owned(), DerivedEntry { source: self.source.clone(), segment });
+        self.written.insert(kind.to_owned(), DerivedEntry { source: self.source.clone().unwrap_or_default(), segment });
         Ok(Arc::new(open))
     }
 
@@ -116,19 +119,12 @@ impl Derivation<'_> {
     /// dropped, and this returns false.
     pub fn commit(mut self) -> Result<bool> {
         let mut commit = Commit::start(self.store)?;
-        if commit.date(self.table, self.date)?.version() != self.source {
+        if self.source.is_none() || commit.base.version(self.table, self.date)? != self.source {
             return Ok(false);
         }
         let earlier =
             std::mem::replace(&mut commit.date(self.table, self.date)?.derived, std::mem::take(&mut self.written));
         commit.discard(earlier.into_values().map(|derived| derived.segment.file));
-        let unpublished = std::mem::take(&mut self.unpublished);
-        commit.publish_or(|| self.unpublished = unpublished).map(|()| true)
-    }
-}
-
-impl Drop for Derivation<'_> {
-    fn drop(&mut self) {
-        self.store.folder.abandon(&self.unpublished);
+        commit.publish_with(self.draft).map(|()| true)
     }
 }

@@ -1,7 +1,7 @@
 //! All file access, behind one trait so that tests can fail it and lose what was not synced.
 
-use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::fs::{self, File, TryLockError};
+use std::io::{self, BufWriter, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -18,6 +18,12 @@ pub trait Disk: Send + Sync {
 
     /// Starts a file, replacing any of that name.
     fn create(&self, path: &Path) -> io::Result<Box<dyn NewFile>>;
+
+    /// Opens a file that grows.
+    fn open(&self, path: &Path, access: Access) -> io::Result<Box<dyn OpenFile>>;
+
+    /// The length of a file.
+    fn size(&self, path: &Path) -> io::Result<u64>;
 
     /// Gives a file another name, atomically replacing any of that name.
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
@@ -36,6 +42,39 @@ pub trait Disk: Send + Sync {
 
     /// Waits for the sole right to `path`, which lasts until the guard is dropped or the process dies.
     fn lock(&self, path: &Path) -> io::Result<Box<dyn Send>>;
+
+    /// Like [`Disk::lock`], unless somebody has a right to `path`.
+    fn try_lock(&self, path: &Path) -> io::Result<Option<Box<dyn Send>>>;
+
+    /// Waits for a right to `path` that others may share. A forked child shares it too.
+    fn share(&self, path: &Path) -> io::Result<Box<dyn Send + Sync>>;
+}
+
+/// What a file is opened for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    /// Reading.
+    Read,
+    /// Reading and writing.
+    Write,
+}
+
+/// A file that is read and written in place.
+pub trait OpenFile {
+    /// Its length.
+    fn length(&self) -> io::Result<u64>;
+
+    /// Fills `bytes` unless the file ends first, and says how many were read.
+    fn read_at(&mut self, offset: u64, bytes: &mut [u8]) -> io::Result<usize>;
+
+    /// Writes all of `bytes`.
+    fn write_at(&mut self, offset: u64, bytes: &[u8]) -> io::Result<()>;
+
+    /// Cuts it short.
+    fn truncate(&mut self, length: u64) -> io::Result<()>;
+
+    /// Makes the contents durable. After a failure, a later sync covers only what has been written again.
+    fn sync(&mut self) -> io::Result<()>;
 }
 
 /// A file that is being written.
@@ -65,6 +104,14 @@ impl Disk for LocalDisk {
         Ok(Box::new(BufWriter::new(File::create(path)?)))
     }
 
+    fn open(&self, path: &Path, access: Access) -> io::Result<Box<dyn OpenFile>> {
+        Ok(Box::new(File::options().read(true).write(access == Access::Write).open(path)?))
+    }
+
+    fn size(&self, path: &Path) -> io::Result<u64> {
+        Ok(fs::metadata(path)?.len())
+    }
+
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
         fs::rename(from, to)
     }
@@ -87,9 +134,62 @@ impl Disk for LocalDisk {
     }
 
     fn lock(&self, path: &Path) -> io::Result<Box<dyn Send>> {
-        let file = File::options().create(true).append(true).read(true).open(path)?;
+        let file = lock_file(path)?;
         file.lock()?;
         Ok(Box::new(Lock(file)))
+    }
+
+    fn try_lock(&self, path: &Path) -> io::Result<Option<Box<dyn Send>>> {
+        let file = lock_file(path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Box::new(Lock(file)))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+
+    fn share(&self, path: &Path) -> io::Result<Box<dyn Send + Sync>> {
+        // A reader may have no right to write.
+        let file = File::open(path).or_else(|_| lock_file(path))?;
+        file.lock_shared()?;
+        Ok(Box::new(file))
+    }
+}
+
+fn lock_file(path: &Path) -> io::Result<File> {
+    File::options().create(true).append(true).read(true).open(path)
+}
+
+impl OpenFile for File {
+    fn length(&self) -> io::Result<u64> {
+        Ok(self.metadata()?.len())
+    }
+
+    fn read_at(&mut self, offset: u64, bytes: &mut [u8]) -> io::Result<usize> {
+        self.seek(SeekFrom::Start(offset))?;
+        let mut filled = 0;
+        while filled < bytes.len() {
+            match self.read(&mut bytes[filled..]) {
+                Ok(0) => break,
+                Ok(read) => filled += read,
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(filled)
+    }
+
+    fn write_at(&mut self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        self.seek(SeekFrom::Start(offset))?;
+        self.write_all(bytes)
+    }
+
+    fn truncate(&mut self, length: u64) -> io::Result<()> {
+        self.set_len(length)
+    }
+
+    fn sync(&mut self) -> io::Result<()> {
+        self.sync_data()
     }
 }
 

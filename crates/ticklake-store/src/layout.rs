@@ -4,9 +4,13 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use serde::de::DeserializeOwned;
 use ticklake_core::{Error, Result, time};
 
-use crate::Disk;
+use crate::{Disk, manifest};
+
+/// A shared lock, held until it is dropped.
+pub(crate) type Share = Box<dyn Send + Sync>;
 
 /// A database's folder on a disk.
 #[derive(Clone)]
@@ -28,18 +32,47 @@ impl Folder {
         self.path.join("lock")
     }
 
-    /// Holds the segments and the monthly lists.
+    /// Holds the segments, the monthly lists, the log and the files of keys.
     pub(crate) fn segments(&self) -> PathBuf {
         self.path.join("segments")
     }
 
-    /// Holds a note for each commit of the files that it left unused.
-    pub(crate) fn retired(&self) -> PathBuf {
-        self.path.join("retired")
+    /// Holds what tells which files are in use. Nothing in it need outlast the processes that are running.
+    pub(crate) fn pins(&self) -> PathBuf {
+        self.path.join("pins")
+    }
+
+    /// Locked by whoever reads the root of a generation.
+    pub(crate) fn pin(&self, generation: u64) -> PathBuf {
+        self.pins().join(generation.to_string())
+    }
+
+    /// A copy of the root of an earlier generation.
+    pub(crate) fn old_root(&self, generation: u64) -> PathBuf {
+        self.pins().join(format!("{generation}.root"))
+    }
+
+    /// Locked by whoever is writing files that are not listed yet.
+    pub(crate) fn drafts(&self) -> PathBuf {
+        self.pins().join("drafts")
+    }
+
+    /// Shares the lock on a file in `pins/`. Some ways of copying a database leave that folder out.
+    pub(crate) fn share(&self, path: &Path) -> Result<Share> {
+        let again = |_| {
+            _ = self.disk.create_folder(&self.pins());
+            self.disk.share(path)
+        };
+        self.disk.share(path).or_else(again).at(path)
     }
 
     pub(crate) fn file(&self, name: &str) -> PathBuf {
         self.segments().join(name)
+    }
+
+    pub(crate) fn read_manifest<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+        let path = self.file(name);
+        manifest::decode(&path, &self.disk.read(&path).stored_at(&path)?)
     }
 
     pub(crate) fn write_synced(&self, path: &Path, contents: &[u8]) -> Result<()> {
@@ -78,6 +111,7 @@ pub(crate) fn new_name(extension: &str) -> String {
 }
 
 /// When a file was named by [`new_name`].
+#[allow(dead_code)]
 pub(crate) fn named_at(name: &str) -> Option<i64> {
     name.split_once('-')?.0.parse::<i64>().ok()?.checked_mul(time::SECOND)
 }

@@ -2,21 +2,28 @@
 //!
 //! A table's ticks are kept by UTC date, in segments sorted by id and time. The *root* names a list for each table and
 //! month, and each list names its dates' segments. A commit writes and syncs new files, and then replaces the root, so
-//! a reader sees all of it or none. Readers take no lock.
+//! a reader sees all of it or none. Live appends go to a log that the root names. Readers never wait for writers.
 
 mod cold;
 mod commit;
+mod compact;
 mod derived;
 mod disk;
+mod draft;
 mod layout;
+mod log;
 mod manifest;
+mod reclaim;
 mod segment;
 mod snapshot;
 mod store;
 mod transaction;
 
+pub use compact::{Effort, Merged};
 pub use derived::{Derivation, Derived};
-pub use disk::{Disk, LocalDisk, NewFile};
+pub use disk::{Access, Disk, LocalDisk, NewFile, OpenFile};
+pub use log::{Backlog, Flushed};
+pub use reclaim::Swept;
 pub use snapshot::{DateSummary, Loaded, Snapshot};
 pub use store::Store;
 pub use transaction::{Committed, Load, Transaction, WriteMode};

@@ -8,12 +8,20 @@ use serde::{Deserialize, Serialize};
 use ticklake_core::{Error, Result, Table};
 
 use crate::FORMAT_VERSION;
+use crate::log::KeyFile;
 
 /// The date under which a reference table's rows are kept.
 pub(crate) const REFERENCE_DATE: i64 = 0;
 
-/// The tables, by name.
-pub(crate) type Root = BTreeMap<String, TableEntry>;
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Root {
+    /// How many commits there have been.
+    pub(crate) generation: u64,
+    /// The log's file, if some rows are not in segments yet.
+    pub(crate) log: Option<String>,
+    /// By name.
+    pub(crate) tables: BTreeMap<String, TableEntry>,
+}
 
 /// A month's dates, as days since 1970-01-01.
 pub(crate) type Month = BTreeMap<i64, DateEntry>;
@@ -25,10 +33,14 @@ pub(crate) struct TableEntry {
     pub(crate) months: BTreeMap<i64, String>,
     /// Whether segments have ever been derived from it.
     pub(crate) has_derived: bool,
+    /// The idempotency keys that have left the log, oldest first.
+    pub(crate) keys: Vec<KeyFile>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct DateEntry {
+    /// What tells this state of the date's ticks from every other. Merging or moving segments leaves it as it is.
+    pub(crate) version: String,
     /// In order of arrival.
     pub(crate) segments: Vec<SegmentEntry>,
     /// The files whose rows of this date are in, by their identity.
@@ -38,9 +50,10 @@ pub(crate) struct DateEntry {
 }
 
 impl DateEntry {
-    /// What tells this state of the date's ticks from every other: each change adds a segment, with a name of its own.
-    pub(crate) fn version(&self) -> &str {
-        self.segments.last().map_or("", |segment| &segment.file)
+    /// Adds rows that arrived after all the others.
+    pub(crate) fn add(&mut self, segment: SegmentEntry) {
+        self.version.clone_from(&segment.file);
+        self.segments.push(segment);
     }
 
     /// Every segment, derived ones included.
@@ -74,7 +87,6 @@ pub(crate) struct LoadEntry {
     /// How many dates the whole file has.
     pub(crate) dates: usize,
     /// How many of this date's rows are the file's.
-    #[serde(default)]
     pub(crate) rows: u64,
 }
 

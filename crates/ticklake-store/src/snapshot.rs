@@ -2,22 +2,40 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 
-use ticklake_core::time::{day_of, months_from_days};
+use ticklake_core::time::{ALL_TIME, day_of, months_from_days};
 use ticklake_core::{Batch, Catalog, Column, Field, Result, Segment, Table};
 
 use crate::cold;
-use crate::layout::{At, Folder};
-use crate::manifest::{self, DateEntry, Month, Root, SegmentEntry};
+use crate::layout::{Folder, Share};
+use crate::log::{LoggedDate, Tail};
+use crate::manifest::{DateEntry, Month, Root, SegmentEntry};
 use crate::segment::SegmentFile;
 
-/// The tables as they stood at one commit. Later commits do not change it.
+/// The tables as they stood at one moment. Later commits and appends do not change it, or remove its files.
+#[derive(Clone)]
 pub struct Snapshot {
-    folder: Folder,
-    pub(crate) root: Root,
+    pub(crate) folder: Folder,
+    pub(crate) root: Arc<Root>,
     /// By table, then by month.
-    months: HashMap<String, BTreeMap<i64, Arc<OpenMonth>>>,
+    months: Arc<HashMap<String, BTreeMap<i64, Arc<OpenMonth>>>>,
+    pub(crate) tail: Option<Arc<Tail>>,
+    _pin: Option<Arc<Share>>,
+}
+
+/// A date's rows: those in segments, and then those in the log.
+#[derive(Clone, Copy)]
+pub(crate) struct DateRows<'a> {
+    pub(crate) entry: &'a DateEntry,
+    pub(crate) logged: Option<&'a LoggedDate>,
+}
+
+impl<'a> DateRows<'a> {
+    /// Nothing can have been derived from rows that are still in the log, so a date that has some has no version.
+    pub(crate) fn version(&self) -> Option<&'a str> {
+        self.logged.is_none().then_some(&self.entry.version)
+    }
 }
 
 /// An open segment of either tier.
@@ -45,16 +63,20 @@ struct OpenMonth {
 }
 
 /// How much a table holds on one date.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct DateSummary {
     /// The UTC date, in days since 1970-01-01. It is 0 for a reference table.
     pub date: i64,
     /// The number of rows.
     pub rows: u64,
-    /// The size of the segments.
+    /// How many of them are still in the log.
+    pub logged_rows: u64,
+    /// The size of the segments, and of the rows in the log.
     pub bytes: u64,
     /// The number of segments.
     pub segments: usize,
+    /// Whether something has been derived from these very rows.
+    pub is_derived: bool,
 }
 
 /// What a table holds of a file that was ingested.
@@ -69,7 +91,7 @@ pub struct Loaded {
 }
 
 impl Snapshot {
-    pub(crate) fn new(folder: Folder, root: Root, previous: Option<&Self>) -> Self {
+    pub(crate) fn new(folder: Folder, root: Root, pin: Option<Share>, previous: Option<&Self>) -> Self {
         let open = |table: &String, month: &i64, file: &String| match previous
             .and_then(|previous| previous.months.get(table)?.get(month))
         {
@@ -80,21 +102,36 @@ impl Snapshot {
                 Arc::new(OpenMonth { file: file.clone(), list: OnceLock::new(), segments })
             }
         };
-        let months = root.iter().map(|(table, entry)| {
+        let months = root.tables.iter().map(|(table, entry)| {
             (table.clone(), entry.months.iter().map(|(month, file)| (*month, open(table, month, file))).collect())
         });
-        Self { months: months.collect(), folder, root }
+        let (months, tail) = (Arc::new(months.collect()), previous.and_then(|previous| previous.tail.clone()));
+        Self { months, folder, root: root.into(), tail, _pin: pin.map(Arc::new) }
+    }
+
+    /// The same root, with its log as that is now. `known` need not be read again.
+    pub(crate) fn with_log(self: &Arc<Self>, known: Option<&Arc<Tail>>) -> Result<Arc<Self>> {
+        let tail = self.root.log.as_ref().map(|name| Tail::read(&self.folder, name, known)).transpose()?;
+        let is_same = tail.as_ref().map(Arc::as_ptr) == self.tail.as_ref().map(Arc::as_ptr);
+        Ok(if is_same { self.clone() } else { Arc::new(Self { tail, ..Self::clone(self) }) })
     }
 
     /// A table's dates, ascending.
     pub fn dates(&self, table: &str) -> Result<Vec<DateSummary>> {
-        let summarise = |(&date, entry): (&i64, &DateEntry)| DateSummary {
-            date,
-            rows: entry.segments.iter().map(|segment| segment.rows).sum(),
-            bytes: entry.segments.iter().map(|segment| segment.bytes).sum(),
-            segments: entry.segments.len(),
+        let summarise = |rows: DateRows, _: Open| {
+            let DateRows { entry: DateEntry { segments, derived, .. }, logged } = rows;
+            let (logged_rows, logged_bytes) = logged.map_or((0, 0), |logged| (logged.rows, logged.bytes));
+            Ok(DateSummary {
+                date: 0,
+                rows: segments.iter().map(|segment| segment.rows).sum::<u64>() + logged_rows,
+                logged_rows,
+                bytes: segments.iter().map(|segment| segment.bytes).sum::<u64>() + logged_bytes,
+                segments: segments.len(),
+                is_derived: derived.values().any(|derived| Some(&*derived.source) == rows.version()),
+            })
         };
-        Ok(self.entries(table)?.into_iter().map(summarise).collect())
+        let dates = self.map_dates(table, ALL_TIME, summarise)?;
+        Ok(dates.into_iter().map(|(date, summary)| DateSummary { date, ..summary }).collect())
     }
 
     /// The files of which a table holds rows, by [`Load::identity`](crate::Load::identity). A missing table has none.
@@ -116,19 +153,42 @@ impl Snapshot {
         self.months.get(table).and_then(|months| months.get(&month)).map(|month| self.list(month)).transpose()
     }
 
+    /// What is listed of a date, which leaves out its logged rows.
+    pub(crate) fn date(&self, table: &str, date: i64) -> Result<Option<&DateEntry>> {
+        Ok(self.month(table, months_from_days(date))?.and_then(|month| month.get(&date)))
+    }
+
+    /// A date's [version](DateRows::version), if it has rows.
+    pub(crate) fn version(&self, table: &str, date: i64) -> Result<Option<String>> {
+        let logged = self.logged(table).and_then(|dates| dates.get(&date));
+        Ok(self.date(table, date)?.and_then(|entry| DateRows { entry, logged }.version()).map(str::to_owned))
+    }
+
+    fn logged(&self, table: &str) -> Option<&BTreeMap<i64, LoggedDate>> {
+        self.tail.as_ref()?.tables.get(table)
+    }
+
     /// Applies a function to each of a table's dates that meets `during`. It is given a way to open the date's segments.
     pub(crate) fn map_dates<T>(
         &self,
         table: &str,
         during: Range<i64>,
-        function: impl Fn(&DateEntry, Open<'_>) -> Result<T>,
+        function: impl Fn(DateRows<'_>, Open<'_>) -> Result<T>,
     ) -> Result<Vec<(i64, T)>> {
+        static UNLISTED: LazyLock<DateEntry> = LazyLock::new(DateEntry::default);
         let mut results = Vec::new();
         let Some(months) = self.months.get(table).filter(|_| !during.is_empty()) else { return Ok(results) };
-        let (first, last) = (day_of(during.start), day_of(during.end - 1));
+        let (first, last, logged) = (day_of(during.start), day_of(during.end - 1), self.logged(table));
         for (_, month) in months.range(months_from_days(first)..=months_from_days(last)) {
             for (date, entry) in self.list(month)?.range(first..=last) {
-                results.push((*date, function(entry, &|segment| self.open(month, segment))?));
+                let rows = DateRows { entry, logged: logged.and_then(|logged| logged.get(date)) };
+                results.push((*date, function(rows, &|segment| self.open(month, segment))?));
+            }
+        }
+        for (date, logged) in logged.into_iter().flat_map(|logged| logged.range(first..=last)) {
+            if let Err(place) = results.binary_search_by_key(date, |(date, _)| *date) {
+                let rows = DateRows { entry: &UNLISTED, logged: Some(logged) };
+                results.insert(place, (*date, function(rows, &|segment| open_segment(&self.folder, segment))?));
             }
         }
         Ok(results)
@@ -143,8 +203,7 @@ impl Snapshot {
         if let Some(list) = month.list.get() {
             return Ok(list);
         }
-        let path = self.folder.file(&month.file);
-        let list: Month = manifest::decode(&path, &self.folder.disk.read(&path).stored_at(&path)?)?;
+        let list: Month = self.folder.read_manifest(&month.file)?;
         let current: BTreeSet<&String> = list.values().flat_map(DateEntry::files).collect();
         month.segments.lock().unwrap_or_else(PoisonError::into_inner).retain(|file, _| current.contains(file));
         Ok(month.list.get_or_init(|| list))
@@ -163,13 +222,17 @@ impl Snapshot {
 
 impl Catalog for Snapshot {
     fn tables(&self) -> Vec<&Table> {
-        self.root.values().map(|entry| &entry.table).collect()
+        self.root.tables.values().map(|entry| &entry.table).collect()
     }
 
     fn segments(&self, table: &str, during: Range<i64>) -> Result<Vec<Arc<dyn Segment>>> {
-        let dates = self.map_dates(table, during.clone(), |date, open| {
-            let meeting = date.segments.iter().filter(|entry| entry.first < during.end && during.start <= entry.last);
-            meeting.map(|entry| Ok(open(entry)? as _)).collect::<Result<Vec<_>>>()
+        let dates = self.map_dates(table, during.clone(), |DateRows { entry, logged }, open| {
+            let meeting = entry.segments.iter().filter(|entry| entry.first < during.end && during.start <= entry.last);
+            let mut segments = meeting.map(|entry| Ok(open(entry)? as _)).collect::<Result<Vec<_>>>()?;
+            if let Some((logged, tail)) = logged.zip(self.tail.as_ref()) {
+                segments.extend(logged.segments(self.table(table)?, &tail.path)?);
+            }
+            Ok(segments)
         })?;
         Ok(dates.into_iter().flat_map(|(_, segments)| segments).collect())
     }

@@ -9,6 +9,7 @@ use ticklake_core::{Catalog, Context, Error, Result, Table};
 
 use crate::commit::Commit;
 use crate::layout::{At, Folder};
+use crate::log::Appenders;
 use crate::manifest::{self, Root};
 use crate::{Disk, LocalDisk, Snapshot, Transaction, WriteMode};
 
@@ -17,6 +18,9 @@ pub struct Store {
     pub(crate) folder: Folder,
     /// The root as last read, and its snapshot.
     latest: Mutex<Option<(Vec<u8>, Arc<Snapshot>)>>,
+    pub(crate) appenders: Appenders,
+    /// Held during a flush.
+    pub(crate) flushing: Mutex<()>,
 }
 
 impl Store {
@@ -27,7 +31,8 @@ impl Store {
 
     /// Like [`Store::new`], on another file system.
     pub fn on_disk(path: impl Into<PathBuf>, disk: Arc<dyn Disk>) -> Self {
-        Self { folder: Folder { disk, path: path.into() }, latest: Mutex::default() }
+        let folder = Folder { disk, path: path.into() };
+        Self { folder, latest: Mutex::default(), appenders: Appenders::default(), flushing: Mutex::default() }
     }
 
     /// The folder.
@@ -35,22 +40,41 @@ impl Store {
         &self.folder.path
     }
 
-    /// The tables as of the latest commit, by any process.
+    /// The tables as of the latest commit or append, by any process. Its files stay for as long as it does.
     ///
     /// # Errors
-    /// If the root is damaged, or missing beside segments.
+    /// If the root or the log is damaged, or missing beside segments.
     pub fn snapshot(&self) -> Result<Arc<Snapshot>> {
-        let Some(contents) = self.read_root()? else {
-            return Ok(Arc::new(Snapshot::new(self.folder.clone(), Root::new(), None)));
-        };
-        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, snapshot)) = latest.as_ref().filter(|(known, _)| *known == contents) {
-            return Ok(snapshot.clone());
+        loop {
+            let Some(contents) = self.read_root()? else {
+                return Ok(Arc::new(Snapshot::new(self.folder.clone(), Root::default(), None, None)));
+            };
+            let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+            let snapshot = match latest.as_ref() {
+                Some((known, snapshot)) if *known == contents => snapshot.clone(),
+                previous => {
+                    let root: Root = manifest::decode(&self.folder.root(), &contents)?;
+                    // Where there can be no pin, as on a read-only disk, there is likely no writer either.
+                    let pin = self.folder.share(&self.folder.pin(root.generation)).ok();
+                    // A pin protects only a root that was still current once it was held.
+                    if self.read_root()?.as_ref() != Some(&contents) {
+                        continue;
+                    }
+                    Arc::new(Snapshot::new(self.folder.clone(), root, pin, previous.map(|previous| &*previous.1)))
+                }
+            };
+            let snapshot = snapshot.with_log(snapshot.tail.as_ref())?;
+            let _stale = latest.replace((contents, snapshot.clone()));
+            // Unmapping the old snapshot's files need not hold up other readers.
+            drop(latest);
+            return Ok(snapshot);
         }
-        let root = manifest::decode(&self.folder.root(), &contents)?;
-        let snapshot = Arc::new(Snapshot::new(self.folder.clone(), root, latest.as_ref().map(|latest| &*latest.1)));
-        *latest = Some((contents, snapshot.clone()));
-        Ok(snapshot)
+    }
+
+    /// Like [`Store::snapshot`], for a writer who holds the lock and must have the log exactly as the file has it.
+    pub(crate) fn exact_snapshot(&self) -> Result<Arc<Snapshot>> {
+        let snapshot = self.snapshot()?;
+        if snapshot.tail.as_ref().is_none_or(|tail| tail.is_marked()) { Ok(snapshot) } else { snapshot.with_log(None) }
     }
 
     /// The root's bytes, or nothing if there has been no write yet.
@@ -77,7 +101,7 @@ impl Store {
     /// If there is no such table, or it has no rows on one of the dates.
     pub fn delete_dates(&self, table: &str, dates: &[i64]) -> Result<u64> {
         self.snapshot()?.table(table)?.time_and_id()?;
-        let mut commit = Commit::start(self)?;
+        let mut commit = Commit::start_on(self, table)?;
         let mut rows = 0;
         for &date in dates.iter().collect::<std::collections::BTreeSet<_>>() {
             let missing = || Error::invalid(format!("table \"{table}\" has no rows on {}", show_date(date)));
@@ -89,7 +113,7 @@ impl Store {
     /// Removes a table, durably. Returns how many rows it held.
     pub fn delete_table(&self, table: &str) -> Result<u64> {
         self.snapshot()?.table(table)?;
-        let mut commit = Commit::start(self)?;
+        let mut commit = Commit::start_on(self, table)?;
         let rows = commit.remove_table(table)?;
         commit.publish().map(|()| rows)
     }

@@ -7,13 +7,10 @@ use ticklake_core::time::{ALL_TIME, day_of, show_date};
 use ticklake_core::{Batch, Catalog, Column, Context, Error, NULL, Result, Table, Type};
 
 use crate::commit::{Commit, extended};
-use crate::layout::new_name;
+use crate::draft::Draft;
 use crate::manifest::{LoadEntry, REFERENCE_DATE, SegmentEntry};
 use crate::segment::write_segment;
 use crate::{Loaded, Store};
-
-/// The most that is held before it is written. Sorting and writing it takes as much again.
-const MOST_BUFFERED_BYTES: usize = 384 << 20;
 
 /// What becomes of the rows that a table already has on the dates that are written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -57,8 +54,8 @@ pub struct Transaction<'a> {
     buffered: BTreeMap<i64, Vec<Batch>>,
     buffered_bytes: usize,
     written: Vec<(i64, SegmentEntry)>,
-    /// The files to remove unless the commit happens.
-    unpublished: Vec<String>,
+    /// Started by the first flush, so that a refusal leaves no new database behind.
+    draft: Option<Draft<'a>>,
 }
 
 impl<'a> Transaction<'a> {
@@ -77,7 +74,7 @@ impl<'a> Transaction<'a> {
             buffered: BTreeMap::new(),
             buffered_bytes: 0,
             written: Vec::new(),
-            unpublished: Vec::new(),
+            draft: None,
         })
     }
 
@@ -85,11 +82,8 @@ impl<'a> Transaction<'a> {
     ///
     /// If they come from a file of which the table has some dates, only the rows of the other dates are added.
     pub fn append(&mut self, batch: &Batch, load: Option<&Load>) -> Result<()> {
-        if *batch.schema() != self.table.schema {
-            return Err(Error::internal("a batch does not have its table's columns"));
-        }
         let mut latest = None;
-        for (date, rows) in self.split_by_date(batch)? {
+        for (date, rows) in split_by_date(&self.table, batch)? {
             if let Some(Load { identity, options }) = load {
                 if self.loaded.get(identity).is_some_and(|loaded| loaded.dates.contains(&date)) {
                     continue;
@@ -102,40 +96,24 @@ impl<'a> Transaction<'a> {
             self.buffered.entry(date).or_default().push(rows);
             latest = Some(date);
         }
-        if self.buffered_bytes > MOST_BUFFERED_BYTES.min(self.context.limits().memory / 6) {
+        if self.buffered_bytes > most_buffered_bytes(&self.context) {
             self.flush(latest)?;
         }
         Ok(())
     }
 
-    fn split_by_date(&self, batch: &Batch) -> Result<Vec<(i64, Batch)>> {
-        let Some(time) = self.table.time.as_ref().filter(|_| batch.rows() > 0) else {
-            return Ok((batch.rows() > 0).then(|| (REFERENCE_DATE, batch.clone())).into_iter().collect());
-        };
-        let times = batch.column(time)?.as_ints();
-        let (first, last) =
-            times.iter().fold((i64::MAX, NULL), |(first, last), &time| (first.min(time), last.max(time)));
-        if !ALL_TIME.contains(&first) || !ALL_TIME.contains(&last) {
-            return Err(Error::invalid(format!("a row has no time in \"{time}\"")));
-        }
-        if day_of(first) == day_of(last) {
-            return Ok(vec![(day_of(first), batch.clone())]);
-        }
-        let dates = Column::ints(Type::Date, times.iter().map(|&time| day_of(time)).collect::<Vec<_>>());
-        let grouping = Grouping::by(&[&dates], batch.rows());
-        Ok(grouping.iter().map(|rows| (dates.as_ints()[rows[0] as usize], batch.take(rows))).collect())
-    }
-
     /// Writes a segment for each buffered date. The date `unfinished` waits for more rows, unless it fills the buffer.
     fn flush(&mut self, unfinished: Option<i64>) -> Result<()> {
-        Commit::create_database(self.store)?;
+        let draft = match &mut self.draft {
+            Some(draft) => draft,
+            none => none.insert(Commit::create_database(self.store).and_then(|()| Draft::new(&self.store.folder))?),
+        };
         let bytes = |batches: &[Batch]| batches.iter().map(Batch::bytes).sum::<usize>();
         let waits =
             |date: &i64, batches: &[Batch]| Some(*date) == unfinished && bytes(batches) < self.buffered_bytes / 2;
         let dates = self.buffered.extract_if(.., |date, batches| !waits(date, batches));
-        let dates: Vec<_> = dates.map(|(date, batches)| (date, new_name("seg"), batches)).collect();
+        let dates: Vec<_> = dates.map(|(date, batches)| (date, draft.name("seg"), batches)).collect();
         self.buffered_bytes = self.buffered.values().map(|batches| bytes(batches)).sum();
-        self.unpublished.extend(dates.iter().map(|(_, name, _)| name.clone()));
         let written = self.context.map(dates, |(date, name, batches)| {
             Ok((date, write_segment(&self.store.folder, name, &self.table, &batches, &self.context)?))
         })?;
@@ -155,7 +133,7 @@ impl<'a> Transaction<'a> {
         let mut dates: BTreeSet<i64> = self.written.iter().map(|(date, _)| *date).collect();
         let rows = self.written.iter().map(|(_, segment)| segment.rows).sum();
 
-        let mut commit = Commit::start(store)?;
+        let mut commit = Commit::start_on(store, name)?;
         commit.define(&self.table)?;
         if self.table.time.is_none() {
             dates.insert(REFERENCE_DATE);
@@ -165,7 +143,7 @@ impl<'a> Transaction<'a> {
             commit.remove_date(name, *date)?;
         }
         for (date, segment) in self.written.drain(..) {
-            commit.date(name, date)?.segments.push(segment);
+            commit.date(name, date)?.add(segment);
         }
         for (identity, (options, new_dates)) in &self.loading {
             let dates = new_dates.len() + self.loaded.get(identity).map_or(0, |loaded| loaded.dates.len());
@@ -178,8 +156,7 @@ impl<'a> Transaction<'a> {
                 }
             }
         }
-        let unpublished = std::mem::take(&mut self.unpublished);
-        commit.publish_or(|| self.unpublished = unpublished)?;
+        commit.publish_with(self.draft)?;
         Ok(Committed { rows, dates: dates.into_iter().filter(|_| self.table.time.is_some()).collect(), vacated })
     }
 
@@ -199,8 +176,28 @@ impl<'a> Transaction<'a> {
     }
 }
 
-impl Drop for Transaction<'_> {
-    fn drop(&mut self) {
-        self.store.folder.abandon(&self.unpublished);
+/// A batch's rows by UTC date.
+pub(crate) fn split_by_date(table: &Table, batch: &Batch) -> Result<Vec<(i64, Batch)>> {
+    if *batch.schema() != table.schema {
+        return Err(Error::internal("a batch does not have its table's columns"));
     }
+    let Some(time) = table.time.as_ref().filter(|_| batch.rows() > 0) else {
+        return Ok((batch.rows() > 0).then(|| (REFERENCE_DATE, batch.clone())).into_iter().collect());
+    };
+    let times = batch.column(time)?.as_ints();
+    let (first, last) = times.iter().fold((i64::MAX, NULL), |(first, last), &time| (first.min(time), last.max(time)));
+    if !ALL_TIME.contains(&first) || !ALL_TIME.contains(&last) {
+        return Err(Error::invalid(format!("a row has no time in \"{time}\"")));
+    }
+    if day_of(first) == day_of(last) {
+        return Ok(vec![(day_of(first), batch.clone())]);
+    }
+    let dates = Column::ints(Type::Date, times.iter().map(|&time| day_of(time)).collect::<Vec<_>>());
+    let grouping = Grouping::by(&[&dates], batch.rows());
+    Ok(grouping.iter().map(|rows| (dates.as_ints()[rows[0] as usize], batch.take(rows))).collect())
+}
+
+/// The most that is held before it is written. Sorting and writing it takes as much again.
+pub(crate) fn most_buffered_bytes(context: &Context) -> usize {
+    (context.limits().memory / 6).min(384 << 20)
 }

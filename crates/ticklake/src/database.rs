@@ -17,6 +17,8 @@ pub struct Database {
     pub(crate) context: Context,
     /// The text of the settings as last read, and what it says.
     pub(crate) settings: Arc<Mutex<(String, Arc<Settings>)>>,
+    /// Held while crowded segments are merged.
+    pub(crate) compacting: Arc<Mutex<()>>,
 }
 
 impl Database {
@@ -40,7 +42,8 @@ impl Database {
             return Err(Error::invalid(format!("{} is a file, but a database is a folder", path.display())));
         }
         let path = std::path::absolute(&path).map_err(|error| Error::invalid(format!("database folder: {error}")))?;
-        Ok(Self { store: Arc::new(Store::new(path)), context: Context::new(limits), settings: Arc::default() })
+        let (store, context) = (Arc::new(Store::new(path)), Context::new(limits));
+        Ok(Self { store, context, settings: Arc::default(), compacting: Arc::default() })
     }
 
     /// The folder.

@@ -54,6 +54,7 @@
 //! [`Database::with_cancel`] lets another thread stop a call.
 
 mod answer;
+mod append;
 mod bars;
 mod check;
 mod database;
@@ -62,8 +63,10 @@ mod output;
 mod preview;
 mod query;
 mod tables;
+mod upkeep;
 
 pub use answer::Answer;
+pub use append::{AppendOptions, Appended, Rows};
 pub use bars::{BarOptions, BarReport, BarState};
 pub use check::{CheckOptions, Finding};
 pub use database::Database;
@@ -78,3 +81,4 @@ pub use ticklake_core::{
 };
 pub use ticklake_ingest::{DateOrder, DecimalMark, IngestOptions, Input, Scale, TimeFormat, preset_names};
 pub use ticklake_q::ipc;
+pub use upkeep::{CompactReport, Upkeep};

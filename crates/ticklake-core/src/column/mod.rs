@@ -82,6 +82,17 @@ impl Column {
         Self { ty, ..self }
     }
 
+    /// The same numbers under a type that is at least as wide.
+    #[must_use]
+    pub fn widened(self, ty: Type) -> Self {
+        match (&self.data, ty) {
+            (Data::Ints(whole), Type::Float) => {
+                Self::floats(simd::map(whole, |value| if value == NULL { f64::NAN } else { value as f64 }))
+            }
+            _ => self.with_type(ty),
+        }
+    }
+
     /// Records that the column is known to hold no null, which spares a search for them.
     #[must_use]
     pub fn null_free(self, null_free: bool) -> Self {

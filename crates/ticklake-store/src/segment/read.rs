@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use arrow_array::LargeStringArray;
 use arrow_buffer::{ArrowNativeType, Buffer, OffsetBuffer, ScalarBuffer};
-use ticklake_core::{Column, Data, Dictionary, Error, Field, NULL, Result, Segment, Text, Type};
+use ticklake_core::{Column, Dictionary, Error, Field, NULL, Result, Segment, Text};
 
 use super::{BLOCK_BYTES, Extent, Footer, MAGIC, Texts, Trailer, Values};
 use crate::FORMAT_VERSION;
@@ -114,13 +114,7 @@ impl Segment for SegmentFile {
             }
         };
         // The table's column may have been widened since this segment was written.
-        let column = match (column.data(), field.ty) {
-            (Data::Ints(whole), Type::Float) => Column::floats(
-                whole.iter().map(|&value| if value == NULL { f64::NAN } else { value as f64 }).collect::<Vec<_>>(),
-            ),
-            _ => column,
-        };
-        Ok(column.null_free(stored.null_free))
+        Ok(column.widened(field.ty).null_free(stored.null_free))
     }
 
     fn extremes(&self, field: &Field) -> Result<Option<&[[i64; 2]]>> {

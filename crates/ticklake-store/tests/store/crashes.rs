@@ -6,7 +6,7 @@ use ticklake_core::Result;
 use ticklake_core::time::{ALL_TIME, day_of};
 use ticklake_store::{Derived, Store, WriteMode};
 
-use crate::simulated_disk::SimulatedDisk;
+use crate::simulated_disk::{Fault, SimulatedDisk};
 use crate::{Tick, batch, context, latest, read_segments, table, tick, write};
 
 fn open(disk: &SimulatedDisk) -> Store {
@@ -32,7 +32,7 @@ fn sweep_with<T>(prepare: impl Fn(&Store), change: impl Fn(&Store) -> Result<T>,
         for operation in 0.. {
             let disk = SimulatedDisk::default();
             prepare(&open(&disk));
-            disk.fail_after(operation, for_good);
+            disk.fail_after(operation, Fault::Eio { for_good });
             let is_reported = change(&open(&disk)).is_ok();
             let luck = [0.0, 0.5, 0.5, 0.5, 1.0].map(|luck| disk.after_power_cut(|| random.f64() < luck));
             for restarted in luck.iter().chain((!for_good && disk.has_failed()).then_some(&disk)) {

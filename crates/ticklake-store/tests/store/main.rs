@@ -2,6 +2,7 @@
 
 mod crashes;
 mod damage;
+#[allow(dead_code)]
 mod simulated_disk;
 mod writers;
 

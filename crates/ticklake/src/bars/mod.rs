@@ -71,6 +71,10 @@ impl Database {
         refuse_bar_table(table)?;
         let context =
             options.timeout.map_or_else(|| self.context.clone(), |timeout| self.context.with_timeout(timeout));
+        // Bars are stored only of rows that are in segments.
+        if self.snapshot()?.is_logged(table) {
+            self.flush()?;
+        }
         let snapshot = self.snapshot()?;
         let bars = Bars::of(snapshot.table(table)?, &*self.settings()?)?;
         let only = bars.pieces_for(&options.only).map_err(|error| error.about("only"))?;

@@ -1,0 +1,88 @@
+//! The memory tier: one date's logged rows, as a few sorted segments.
+//!
+//! Pieces join as the digits of a binary counter do, so there are some ten segments however many batches came, and a
+//! row is sorted some ten times. Which pieces join depends on the log alone, so every process adds floats in one order.
+//! Nothing is sorted until a query asks.
+
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use ticklake_core::{Batch, Error, MemorySegment, Result, Segment, Table};
+
+use super::entry::Piece;
+
+/// A query may have to wait for a join, and one of this many rows takes a few milliseconds.
+const MOST_JOINED_ROWS: usize = 1 << 17;
+
+/// The logged rows of one table and date, in order of arrival. Clones share the rows and the sorting.
+#[derive(Clone, Default)]
+pub(crate) struct LoggedDate {
+    stretches: Vec<Arc<Stretch>>,
+    pub(crate) rows: u64,
+    pub(crate) bytes: u64,
+}
+
+/// Consecutive pieces that make one segment.
+struct Stretch {
+    rows: usize,
+    parts: Vec<Part>,
+    sorted: OnceLock<Result<Arc<MemorySegment>>>,
+}
+
+#[derive(Clone)]
+enum Part {
+    Logged(Piece),
+    Sorted(Arc<MemorySegment>),
+}
+
+impl LoggedDate {
+    pub(super) fn push(&mut self, piece: Piece) {
+        (self.rows, self.bytes) = (self.rows + piece.rows as u64, self.bytes + piece.body.len() as u64);
+        let (mut rows, mut parts) = (piece.rows, vec![Part::Logged(piece)]);
+        while let Some(last) =
+            self.stretches.pop_if(|last| last.rows < 2 * rows && last.rows + rows <= MOST_JOINED_ROWS)
+        {
+            rows += last.rows;
+            parts.splice(..0, last.parts());
+        }
+        self.stretches.push(Arc::new(Stretch { rows, parts, sorted: OnceLock::new() }));
+    }
+
+    pub(crate) fn segments(&self, table: &Table, log: &Path) -> Result<Vec<Arc<dyn Segment>>> {
+        self.stretches.iter().map(|stretch| Ok(stretch.segment(table, log)? as _)).collect()
+    }
+
+    /// The rows, as batches that keep the order of arrival among ticks of one id and time.
+    pub(super) fn batches(&self, table: &Table, log: &Path) -> Result<Vec<Batch>> {
+        self.stretches.iter().flat_map(|stretch| stretch.parts()).map(|part| part.batch(table, log)).collect()
+    }
+}
+
+impl Stretch {
+    fn parts(&self) -> Vec<Part> {
+        match self.sorted.get() {
+            Some(Ok(segment)) => vec![Part::Sorted(segment.clone())],
+            _ => self.parts.clone(),
+        }
+    }
+
+    fn segment(&self, table: &Table, log: &Path) -> Result<Arc<MemorySegment>> {
+        let sort = || {
+            let batches = self.parts.iter().map(|part| part.batch(table, log)).collect::<Result<Vec<_>>>()?;
+            let segment = MemorySegment::new(&Batch::concat(&table.schema, &batches), table);
+            segment.map(Arc::new).map_err(|error| Error::damaged(log, error))
+        };
+        self.sorted.get_or_init(sort).clone()
+    }
+}
+
+impl Part {
+    fn batch(&self, table: &Table, log: &Path) -> Result<Batch> {
+        match self {
+            Self::Sorted(segment) => Ok(segment.batch().clone()),
+            Self::Logged(piece) => piece
+                .decode(&table.schema)
+                .ok_or_else(|| Error::damaged(log, format!("some rows do not have the columns of \"{}\"", table.name))),
+        }
+    }
+}
