@@ -6,8 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
 import pytest
-from servers import Server
+from servers import LARGE_ROWS, Server
 
 import ticklake
 import ticklake.otp
@@ -24,6 +26,24 @@ def demo(tmp_path_factory):
 def market(demo, tmp_path):
     """A copy of the demo database, which a test may change."""
     return ticklake.open(shutil.copytree(demo, tmp_path / "market"))
+
+
+@pytest.fixture(scope="session")
+def large(tmp_path_factory):
+    """A database whose table `trade` is far larger than a socket's buffers. The square of its last `size` overflows."""
+    rows = np.arange(LARGE_ROWS)
+    time = np.datetime64("2024-01-02", "ns") + rows * 1000
+    ticks = pa.table({"time": time, "price": rows / 4, "size": np.append(rows[:-1], 2**40)})
+    db = ticklake.open(tmp_path_factory.mktemp("large"))
+    db.ingest("trade", ticks, id_value="ACME")
+    return db.path
+
+
+@pytest.fixture(scope="module")
+def server(demo):
+    """A server of the demo database, for tests that change nothing."""
+    with Server(demo) as server:
+        yield server
 
 
 @pytest.fixture

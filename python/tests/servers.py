@@ -12,6 +12,12 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 ARROW = "application/vnd.apache.arrow.stream"
+DAY = {"table": "trade", "startTS": "2024-01-02", "endTS": "2024-01-03"}
+TORQ_DAY = {"tablename": "trade", "starttime": "2024-01-02", "endtime": "2024-01-02"}
+LARGE_ROWS = 1_500_000
+# On the database `large`, the first is minutes of work, and the second fails at its last row.
+ENDLESS = DAY | {"agg": {f"a{n}": f"sum {'exp log ' * 40}price+{n}" for n in range(200)}}
+FAILS_LATE = TORQ_DAY | {"freeformcolumn": "time, square:size*size"}
 
 
 @dataclass
@@ -81,6 +87,10 @@ class Server:
         """The value of a series, such as `ticklake_connections{protocol="q"}`, or 0 if there is none yet."""
         lines = self.get("/metrics").body.decode().splitlines()
         return next((float(line.rpartition(" ")[2]) for line in lines if line.startswith(f"{series} ")), 0)
+
+    def calls(self):
+        """The query log, but for the calls that read it."""
+        return [call for call in self.post("/api/log").payload if call["api"] != "log"]
 
     def log(self):
         """All that it has written to standard error."""

@@ -7,19 +7,17 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal
 
 from ticklake import _ticklake
 from ticklake._inputs import Source, inputs
+from ticklake._queries import Queries, Request
 from ticklake._ticklake import RequestError
 from ticklake._values import simplify
 
 # Importing pyarrow takes far longer than a small command, which has no use for it.
 if TYPE_CHECKING:
     import pyarrow as pa
-
-Request: TypeAlias = dict[str, Any] | str
-"""The arguments of an API, as a dict or as JSON text."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +89,7 @@ class BarReport:
     """The dates that changed while their bars were being computed, and so are still to do."""
 
 
-class Database:
+class Database(Queries):
     """A folder of tables. Each call sees the latest commit of any process.
 
     A database may be shared by threads, inherited through `fork` and pickled. Calls release the GIL, and Ctrl-C stops
@@ -115,38 +113,6 @@ class Database:
     def query(self, api: str, request: Request) -> pa.Table:
         """Answers a request to the API of this name, such as `getStats`."""
         return self._native.query(api, request)
-
-    def get_ticks(self, **arguments: Any) -> pa.Table:
-        """Selects ticks. `table`, `startTS` and `endTS` are required."""
-        return self.query("getTicks", arguments)
-
-    def get_stats(self, **arguments: Any) -> pa.Table:
-        """Aggregates ticks. `table`, `startTS`, `endTS`, and `analytics` or `agg` are required."""
-        return self.query("getStats", arguments)
-
-    def get_bars(self, **arguments: Any) -> pa.Table:
-        """Aggregates bars. `table`, `startTS`, `endTS` and `analytics` are required."""
-        return self.query("getBars", arguments)
-
-    def aggregate(self, **arguments: Any) -> pa.Table:
-        """Aggregates each id's buckets or sliding windows. `table`, `startTS`, `endTS` and `agg` are required."""
-        return self.query("aggregate", arguments)
-
-    def join_with_aggregated_window(self, **arguments: Any) -> pa.Table:
-        """Gives each tick aggregates over a window of ticks. `table`, `startTS`, `endTS` and `agg` are required."""
-        return self.query("joinWithAggregatedWindow", arguments)
-
-    def join_by_time(self, **arguments: Any) -> pa.Table:
-        """Gives each tick the latest ticks of other tables. `table`, `startTS`, `endTS` and `join` are required."""
-        return self.query("joinByTime", arguments)
-
-    def getdata(self, **arguments: Any) -> pa.Table:
-        """Selects or aggregates ticks, as TorQ does. `tablename`, `starttime` and `endtime` are required."""
-        return self.query("getdata", arguments)
-
-    def buildquery(self, **arguments: Any) -> pa.Table:
-        """Checks a `getdata` request, and describes the work in the columns `proc` and `query`. No tick is read."""
-        return self.query("buildquery", arguments)
 
     def stream(self, api: str, request: Request) -> pa.RecordBatchReader:
         """Like `query`, but computes the batches as they are read, from the data as it is now."""

@@ -202,6 +202,12 @@ fn describe(py: Python<'_>, info: TableInfo) -> PyResult<Description<'_>> {
     })
 }
 
+/// A request as JSON, to send to a server.
+#[pyfunction]
+pub(crate) fn request_text(request: &Bound<'_, PyAny>) -> PyResult<Vec<u8>> {
+    Ok(read_request(request)?.to_string().into())
+}
+
 fn read_request(request: &Bound<'_, PyAny>) -> PyResult<Json> {
     if let Ok(request) = request.cast::<PyDict>() {
         return json::arguments(request).map(Json::Object);

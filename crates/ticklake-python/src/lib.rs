@@ -22,7 +22,7 @@ mod _ticklake {
     #[pymodule_export]
     use crate::call::RequestError;
     #[pymodule_export]
-    use crate::database::Database;
+    use crate::database::{Database, request_text};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -7,17 +7,25 @@ use std::path::{Path, PathBuf};
 use arrow_array::{RecordBatch, RecordBatchIterator};
 use clap::{Args, ValueHint};
 use ticklake::{BarOptions, Database, Error, Format, IngestOptions, Input, Result, TableInfo};
+use ticklake_server::{Options, Tokens};
+use tracing::level_filters::LevelFilter;
 
 use crate::console::Output;
-use crate::tables;
+use crate::{serve, tables};
 
 /// Make a small synthetic market, and show requests on it with their answers
 #[derive(Args)]
-#[command(after_help = "Examples:\n  ticklake demo\n  ticklake demo market")]
+#[command(after_help = "Examples:\n  ticklake demo\n  ticklake demo market\n  ticklake demo --serve")]
 pub(crate) struct Demo {
     /// A new folder in which to keep the market [default: a temporary one]
     #[arg(value_hint = ValueHint::DirPath)]
     db: Option<PathBuf>,
+    /// Serve the market, to explore it in the console, and show no requests
+    #[arg(long)]
+    serve: bool,
+    /// Where to listen: HOST:PORT, or a port on loopback
+    #[arg(long, value_name = "ADDR", default_value = Options::HTTP, requires = "serve")]
+    http: String,
 }
 
 /// What each request shows, its API, and the request.
@@ -59,17 +67,26 @@ const TOUR: [(&str, &str, &str); 5] = [
 impl Demo {
     pub(crate) fn run(self, out: &mut Output) -> Result<()> {
         if let Some(folder) = &self.db {
-            return tour(folder, &folder.to_string_lossy(), out);
+            return self.show(folder, &folder.to_string_lossy(), out);
         }
         let folder = tempfile::tempdir().map_err(|error| Error::io(&std::env::temp_dir(), error))?;
-        tour(folder.path(), "market", out)?;
+        self.show(folder.path(), "market", out)?;
         out.print("\nThis market was temporary. To keep one and try the requests yourself: ticklake demo market\n")
+    }
+
+    fn show(&self, folder: &Path, shown_as: &str, out: &mut Output) -> Result<()> {
+        let database = Database::open(folder)?;
+        fill(&database)?;
+        if !self.serve {
+            return tour(&database, shown_as, out);
+        }
+        let options = Options { http: self.http.clone(), tokens: Tokens::from_env()?, ..Options::default() };
+        out.print("Serving a synthetic market until Ctrl-C. Open this address in a browser.\n")?;
+        serve::serve(database, options, LevelFilter::ERROR, out)
     }
 }
 
-fn tour(folder: &Path, shown_as: &str, out: &mut Output) -> Result<()> {
-    let database = Database::open(folder)?;
-    fill(&database)?;
+fn tour(database: &Database, shown_as: &str, out: &mut Output) -> Result<()> {
     let db = shell_word(shown_as);
     out.print(format_args!(
         "# A synthetic market\n$ ticklake tables {db}\n\n{}",

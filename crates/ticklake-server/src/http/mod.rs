@@ -5,6 +5,7 @@ mod connection;
 mod describe;
 mod guard;
 
+mod openapi;
 mod qrest;
 mod query;
 mod reply;
@@ -41,6 +42,7 @@ fn routes() -> Router<Arc<Service>> {
         .route("/servicegateway/kxi/getMeta", get(describe::get_meta).post(describe::get_meta))
         .route("/auth/realms/{realm}/protocol/openid-connect/token", post(token::grant))
         .route("/executeFunction", post(qrest::execute))
+        .route("/openapi.json", get(openapi::describe))
         .route("/health", get(health))
         .route("/metrics", get(metrics))
 }
