@@ -50,6 +50,9 @@ pub(super) async fn converse(connection: Connection, router: Router, service: Ar
         Ok::<_, Infallible>(response)
     });
 
+    // An HTTP/1.0 reply ends where its connection does, so only a reset tells every client that one was cut short. Closing
+    // is a reset until the connection has ended well, and so also if the process is killed.
+    link.tcp().set_zero_linger().ok();
     let outcome = {
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(service.options.client_timeout);
@@ -63,14 +66,15 @@ pub(super) async fn converse(connection: Connection, router: Router, service: Ar
             }
         }
     };
-    match outcome {
-        // An HTTP/1.0 reply ends where its connection does, so only a reset tells every client that one was cut short.
-        Err(error) if !error.is_parse() && !error.is_timeout() => drop(link.tcp().set_zero_linger()),
-        // Closing with bytes unread would reset the connection, and the client might never see why it was refused.
-        _ => {
-            let discard = async { link.shutdown().await.and(tokio::io::copy(&mut link, &mut tokio::io::sink()).await) };
-            service.stopping.run_until_cancelled(tokio::time::timeout(LINGER, discard)).await;
-        }
+    if outcome.as_ref().is_err_and(|error| !error.is_parse() && !error.is_timeout()) {
+        return;
+    }
+    #[expect(deprecated, reason = "only a linger that is set can block a thread")]
+    link.tcp().set_linger(None).ok();
+    // Closing with bytes unread would also reset it, and a client that is still sending might never see why it was refused.
+    if link.shutdown().await.is_ok() && !outcome.is_err_and(|error| error.is_timeout()) {
+        let discard = async { tokio::io::copy(&mut link, &mut tokio::io::sink()).await };
+        service.stopping.run_until_cancelled(tokio::time::timeout(LINGER, discard)).await;
     }
 }
 
