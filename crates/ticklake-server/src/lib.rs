@@ -20,6 +20,7 @@ mod listener;
 mod meta;
 mod metrics;
 mod options;
+mod q;
 mod query_log;
 mod service;
 mod signals;
@@ -87,9 +88,12 @@ impl Server {
     /// Serves until SIGTERM or Ctrl-C, and then until the calls in progress are done, their time is up, or a second signal.
     pub fn run(self) {
         tracing::info!(url = self.url(), database = %self.service.database.path().display(), "listening");
-        let Self { service, http, mut signals, runtime, .. } = self;
+        let Self { service, http, q, mut signals, runtime } = self;
         runtime.block_on(async {
             service.tasks.spawn(http::serve(http, service.clone()));
+            if let Some(q) = q {
+                service.tasks.spawn(q::serve(q, service.clone()));
+            }
 
             signals.next().await;
             tracing::info!(calls = service.calls_in_progress(), "draining");

@@ -22,6 +22,8 @@ use crate::service::Service;
 /// How many connections beyond the limit are being told so at once, and for how long. Any more are closed unheard.
 const MOST_SURPLUS: usize = 256;
 const SURPLUS_TIME: Duration = Duration::from_secs(2);
+/// How long a client that was refused may go on sending.
+pub(crate) const LINGER: Duration = Duration::from_secs(2);
 const BACKLOG: u32 = 1024;
 
 type Socket = Pin<Box<TimeoutWriter<TcpStream>>>;

@@ -21,6 +21,7 @@ pub(crate) struct Metrics {
     seconds: Family<Labels<1>, Histogram>,
     turned_away: Family<Labels<2>, Counter>,
     connections: Family<Labels<1>, Gauge>,
+    updates: Family<Labels<1>, Counter>,
     in_progress: Gauge,
     claimed: Gauge,
 }
@@ -33,10 +34,11 @@ impl Metrics {
             seconds: Family::new_with_constructor(|| Histogram::new(SECONDS)),
             turned_away: Family::default(),
             connections: Family::default(),
+            updates: Family::default(),
             in_progress: Gauge::default(),
             claimed: Gauge::default(),
         };
-        let Self { registry, calls, seconds, turned_away, connections, in_progress, claimed } = &mut metrics;
+        let Self { registry, calls, seconds, turned_away, connections, updates, in_progress, claimed } = &mut metrics;
         registry.register("calls", "Calls that have ended", calls.clone());
         registry.register("call_seconds", "How long calls took", seconds.clone());
         registry.register(
@@ -45,6 +47,7 @@ impl Metrics {
             turned_away.clone(),
         );
         registry.register("connections", "Open connections", connections.clone());
+        registry.register("updates", "Messages of .u.upd, over kdb+ IPC", updates.clone());
         registry.register("calls_in_progress", "Calls that are working or sending", in_progress.clone());
         registry.register("claimed_bytes", "The part of TICKLAKE_MEMORY that calls hold", claimed.clone());
         metrics
@@ -57,6 +60,12 @@ impl Metrics {
 
     pub(crate) fn count_turned_away(&self, protocol: &'static str, outcome: &'static str) {
         self.turned_away.get_or_create(&[("protocol", protocol), ("outcome", outcome)]).inc();
+    }
+
+    pub(crate) fn count_updates(&self, appended: usize, failed: usize) {
+        for (outcome, count) in [("appended", appended), ("failed", failed)] {
+            self.updates.get_or_create(&[("outcome", outcome)]).inc_by(count as u64);
+        }
     }
 
     pub(crate) fn connections(&self, protocol: &'static str) -> Gauge {

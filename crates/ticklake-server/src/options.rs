@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ticklake::{Error, Result};
+use tokio::time::Instant;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::crypto::ring;
@@ -41,6 +42,12 @@ pub struct Options {
 impl Options {
     /// The usual address for REST and the console.
     pub const HTTP: &str = "127.0.0.1:8080";
+
+    /// How much longer to wait for a request of which `bytes` have come. It has the client's timeout, and a second more
+    /// for each 64 KiB.
+    pub(crate) fn patience(&self, began: Instant, bytes: usize) -> Duration {
+        self.client_timeout.saturating_sub(began.elapsed().saturating_sub(Duration::from_secs(bytes as u64 >> 16)))
+    }
 }
 
 impl Default for Options {

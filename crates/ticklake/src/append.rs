@@ -86,18 +86,29 @@ impl Database {
                 (Input::Bytes("the rows".to_owned(), Box::new(Cursor::new(bytes))), threads)
             }
         };
-        let alone = Context::new(Limits { threads: 1, ..self.context.limits() });
+        let alone = self.alone();
         let context = if threads == 1 { &alone } else { &self.context };
         let (table, batches) = self.read_rows(table, input, &options.reading, context)?;
-        // Before, so that a log which cannot be flushed stops growing. After, the rows are in whatever happens.
-        self.relieve_log()?;
-        let is_added = self.store.append(&table, &batches, options.key.as_deref(), context)?;
-        _ = self.relieve_log();
+        let is_added = self.log_rows(&table, &batches, options.key.as_deref(), context)?;
         let rows = batches.iter().filter(|_| is_added).map(|batch| batch.rows() as u64).sum();
         Ok(Appended { rows, is_repeat: !is_added })
     }
 
-    fn read_rows(
+    /// Stores rows that have been read, unless their key is known, and says whether it did.
+    pub(crate) fn log_rows(&self, table: &Table, rows: &[Batch], key: Option<&str>, context: &Context) -> Result<bool> {
+        // Before, so that a log which cannot be flushed stops growing. After, the rows are in whatever happens.
+        self.relieve_log()?;
+        let is_added = self.store.append(table, rows, key, context)?;
+        _ = self.relieve_log();
+        Ok(is_added)
+    }
+
+    /// A context that wakes no other thread.
+    pub(crate) fn alone(&self) -> Context {
+        Context::new(Limits { threads: 1, ..self.context.limits() })
+    }
+
+    pub(crate) fn read_rows(
         &self,
         name: &str,
         input: Input,

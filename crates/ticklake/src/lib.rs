@@ -63,6 +63,7 @@ mod output;
 mod preview;
 mod query;
 mod tables;
+mod updates;
 mod upkeep;
 
 pub use answer::Answer;

@@ -23,15 +23,6 @@ impl Table {
         Self { schema, keys, batches: Vec::new(), bytes: 0 }
     }
 
-    /// The table of one batch, with its timestamps in UTC.
-    ///
-    /// # Errors
-    /// As [`Encoded::new`] and [`Table::push`].
-    pub fn of(batch: &Batch, keys: usize) -> Result<Self> {
-        let mut table = Self::new(batch.schema().clone(), keys);
-        table.push(Encoded::new(batch, &[])?).map(|()| table)
-    }
-
     /// Adds rows.
     ///
     /// # Errors
@@ -42,10 +33,10 @@ impl Table {
         if self.bytes > LONGEST_MESSAGE { Err(too_long()) } else { Ok(()) }
     }
 
-    /// The same rows, with no keys.
+    /// The same rows, with another number of keys.
     #[must_use]
-    pub fn unkeyed(self) -> Self {
-        Self { keys: 0, ..self }
+    pub fn keyed(self, keys: usize) -> Self {
+        Self { keys, ..self }
     }
 
     /// The number of rows.
@@ -66,14 +57,13 @@ pub struct Encoded {
 }
 
 impl Encoded {
-    /// Encodes a batch. q's timestamps have no zone, so each column's are the wall clock of its entry in `zones`, or UTC.
+    /// Encodes a batch. q's timestamps have no zone, so each column's are the wall clock of its entry in `zones`.
     ///
     /// # Errors
     /// If q cannot hold a value. A null boolean, which q lacks, is false.
     pub fn new(batch: &Batch, zones: &[Zone]) -> Result<Self> {
-        let columns = batch.columns().iter().zip(batch.schema().names()).enumerate().map(|(place, (column, name))| {
-            encode(column, zones.get(place).unwrap_or(&Zone::UTC))
-                .map_err(|error| error.about(format_args!("column \"{name}\"")))
+        let columns = batch.columns().iter().zip(batch.schema().names()).zip(zones).map(|((column, name), zone)| {
+            encode(column, zone).map_err(|error| error.about(format_args!("column \"{name}\"")))
         });
         Ok(Self { rows: batch.rows(), columns: columns.collect::<Result<_>>()? })
     }

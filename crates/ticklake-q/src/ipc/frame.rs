@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use bytes::Bytes;
 use ticklake_core::{Error, Result};
 
 use super::{Object, malformed};
@@ -14,21 +15,35 @@ pub struct Greeting<'a> {
     pub password: &'a [u8],
     /// The byte that accepts the client: the version of the protocol that both sides speak.
     pub capability: u8,
+    /// How many bytes it took.
+    pub length: usize,
 }
 
 impl<'a> Greeting<'a> {
     /// The version that has compression, timestamps and GUIDs, and no message over 2 GB.
     const CAPABILITY: u8 = 3;
 
-    /// Reads the bytes before the NUL. The oldest clients send no capability.
-    pub fn read(bytes: &'a [u8]) -> Self {
-        let (credentials, capability) = match bytes.split_last() {
-            Some((&capability, credentials)) if capability < b' ' => (credentials, capability),
-            _ => (bytes, 0),
+    /// The most bytes in the credentials.
+    pub const LONGEST: usize = 16 << 10;
+
+    /// Reads the first bytes of a connection, if they are a whole greeting. The oldest clients send no capability.
+    ///
+    /// # Errors
+    /// If they cannot begin one. Credentials hold no control character, and all that a web page can make a browser send
+    /// has one before any byte that the page chooses: a line break in HTTP, and the first byte in TLS.
+    pub fn read(bytes: &'a [u8]) -> Result<Option<Self>> {
+        let (credentials, rest) = bytes.split_at(bytes.iter().take_while(|byte| **byte >= b' ').count());
+        let (capability, ending) = match rest {
+            _ if credentials.len() > Self::LONGEST => return Err(Error::invalid("the handshake is too long")),
+            [capability, 0, ..] => (*capability, 2),
+            [0, ..] => (0, 1),
+            [] | [_] => return Ok(None),
+            _ => return Err(Error::invalid("the client does not speak kdb+ IPC")),
         };
         let mut parts = credentials.splitn(2, |byte| *byte == b':');
         let user = String::from_utf8_lossy(parts.next().unwrap_or_default());
-        Self { user, password: parts.next().unwrap_or_default(), capability: capability.min(Self::CAPABILITY) }
+        let (password, length) = (parts.next().unwrap_or_default(), credentials.len() + ending);
+        Ok(Some(Self { user, password, capability: capability.min(Self::CAPABILITY), length }))
     }
 }
 
@@ -88,20 +103,31 @@ impl Header {
     ///
     /// # Errors
     /// If they are compressed and damaged, or would make a message of more than `limit` bytes.
-    pub fn body(self, body: &[u8], limit: usize) -> Result<Body<'_>> {
-        let length = self.plain_length(body, limit)?;
-        let bytes = if self.is_compressed { decompress(&body[4..], length)?.into() } else { body.into() };
+    pub fn body(self, body: Bytes, limit: usize) -> Result<Body> {
+        let length = self.plain_length(&body, limit)?;
+        let bytes = if self.is_compressed { decompress(&body[4..], length)?.into() } else { body };
         Ok(Body { bytes, is_big_endian: self.is_big_endian })
     }
 }
 
 /// The plain bytes of a message's one object.
-pub struct Body<'a> {
-    bytes: Cow<'a, [u8]>,
+#[derive(Debug, Clone)]
+pub struct Body {
+    bytes: Bytes,
     is_big_endian: bool,
 }
 
-impl Body<'_> {
+impl Body {
+    /// The number of bytes.
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// The name at the head of a list. The rest of the list is not read.
+    pub fn callee(&self) -> Option<&str> {
+        Object::head(&self.bytes, self.is_big_endian)?.text()
+    }
+
     /// The object, which borrows its vectors from here.
     ///
     /// # Errors

@@ -18,6 +18,7 @@ mod rows;
 mod vector;
 mod write;
 
+pub use arrow_buffer::Buffer;
 pub use call::Call;
 pub use encode::{Encoded, Table};
 pub use frame::{Body, Greeting, Header, Mode};

@@ -49,6 +49,12 @@ impl<'a> Object<'a> {
         reader.rest.is_empty().then_some(object).ok_or_else(|| malformed("bytes follow its object"))
     }
 
+    /// The first item of a list, if it is an atom or a vector.
+    pub(super) fn head(bytes: &'a [u8], is_big_endian: bool) -> Option<Self> {
+        let [LIST, _attribute, _, _, _, _, rest @ ..] = bytes else { return None };
+        Reader { rest, is_big_endian, objects: MAX_OBJECTS }.object(1).ok()
+    }
+
     /// The text of a symbol, a char or a string, if this is one.
     pub fn text(&self) -> Option<&'a str> {
         match *self {
@@ -56,6 +62,11 @@ impl<'a> Object<'a> {
             Self::Atom(chars) | Self::Vector(chars) if chars.kind == Kind::Char => chars.utf8().ok(),
             _ => None,
         }
+    }
+
+    /// Whether this is `::` or `()`.
+    pub fn is_nothing(&self) -> bool {
+        *self == Self::Null || self.count() == Some(0)
     }
 
     /// How many items a vector, a list or a table has.

@@ -28,14 +28,14 @@ enum Place {
 }
 
 impl Object<'_> {
-    /// The value as the arguments of an API. `::` is no arguments.
+    /// The value as the arguments of an API. `::`, `()` and the null symbol are no arguments.
     ///
     /// # Errors
     /// If it holds a function that is not one of q's own, a dictionary whose keys are not distinct names, or more than
     /// [`MAX_TERMS`] values. The refusal names the key.
     pub fn into_request(self) -> Result<Json> {
         match self {
-            Self::Null => Ok(json!({})),
+            _ if self.is_nothing() || self.text() == Some("") => Ok(json!({})),
             _ => Converter { room: MAX_TERMS }.value(self, Place::Request),
         }
     }

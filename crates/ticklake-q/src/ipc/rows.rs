@@ -18,7 +18,6 @@ pub struct Rows<'a> {
     columns: Vec<Object<'a>>,
     /// Whether this is one row, in which a vector of chars is one string and not a column of letters.
     is_row: bool,
-    count: usize,
 }
 
 impl<'a> Rows<'a> {
@@ -50,7 +49,7 @@ impl<'a> Rows<'a> {
         } else if count.saturating_mul(columns.len()) > MAX_CELLS {
             return Err(Error::invalid(format!("a message may hold at most {MAX_CELLS} values, rows times columns")));
         }
-        Ok(Self { names, columns, is_row, count })
+        Ok(Self { names, columns, is_row })
     }
 
     /// The columns' names, unless the data was a list.
@@ -63,16 +62,16 @@ impl<'a> Rows<'a> {
         self.columns.len()
     }
 
-    /// The number of rows.
-    pub fn count(&self) -> usize {
-        self.count
+    /// Whether both have the same columns, by name or by number.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.width() == other.width() && self.names == other.names
     }
 
     /// The rows of several messages, end to end. Each must have a column for each name, in that order.
     ///
     /// # Errors
     /// If a column holds anything but atoms and strings of one type. Narrower numbers may be among wider ones.
-    pub fn batch(messages: &[&Self], names: &[&str]) -> Result<Batch> {
+    pub fn batch(messages: &[Self], names: &[&str]) -> Result<Batch> {
         let column = |(place, name): (usize, &&str)| {
             let column = gather(messages, place).map_err(|error| error.about(format_args!("column \"{name}\"")))?;
             Ok(((*name).to_owned(), column))
@@ -104,7 +103,7 @@ fn names(names: Object<'_>) -> Result<Vec<&str>> {
     texts.ok_or_else(|| Error::invalid("the columns' names must be symbols"))
 }
 
-fn gather(messages: &[&Rows<'_>], place: usize) -> Result<Column> {
+fn gather(messages: &[Rows<'_>], place: usize) -> Result<Column> {
     let parts = || messages.iter().flat_map(|rows| rows.parts(place));
     let mut widest: Option<Type> = None;
     for part in parts() {

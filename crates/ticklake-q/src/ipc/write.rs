@@ -81,6 +81,12 @@ impl Writer {
         self.bytes(&[(kind as u8).wrapping_neg()]).bytes(bytes)
     }
 
+    /// A vector, from its little-endian bytes.
+    pub fn vector(&mut self, kind: Kind, bytes: &[u8]) -> &mut Self {
+        push_count(&mut self.out, kind as u8, bytes.len() / kind.width());
+        self.bytes(bytes)
+    }
+
     /// A timestamp of this era.
     pub fn timestamp(&mut self, time: i64) -> &mut Self {
         self.atom(Kind::Timestamp, &time.saturating_sub(Type::Timestamp.q_epoch()).to_le_bytes())

@@ -16,8 +16,18 @@ fn a_greeting_gets_the_lower_capability() {
         (b"", ("", "", 0)),
     ];
     for (bytes, (user, password, capability)) in cases {
-        let greeting = Greeting::read(bytes);
+        assert!(Greeting::read(bytes).unwrap().is_none());
+        let bytes = [bytes, b"\0"].concat();
+        let greeting = Greeting::read(&bytes).unwrap().unwrap();
+        assert_eq!(greeting.length, bytes.len());
         assert_eq!((&*greeting.user, greeting.password, greeting.capability), (user, password.as_bytes(), capability));
+    }
+}
+
+#[test]
+fn what_a_browser_sends_is_no_greeting() {
+    for bytes in [&b"POST /u:p HTTP/1.1\r\n\r\n\x03\0"[..], b"\x16\x03\x01\x02\0", &[b'a'; Greeting::LONGEST + 1]] {
+        assert!(Greeting::read(bytes).is_err());
     }
 }
 
@@ -85,7 +95,7 @@ fn a_damaged_message_is_refused_or_read_and_never_panics() {
             message[place] = if random.bool() { random.u8(..) } else { random.u8(..20) };
             let outcome = read(&message, |object| {
                 if let Ok(rows) = Rows::read(object.clone()) {
-                    drop(Rows::batch(&[&rows], &vec!["x"; rows.width()]));
+                    drop(Rows::batch(std::slice::from_ref(&rows), &vec!["x"; rows.width()]));
                 }
                 object.into_request()
             });

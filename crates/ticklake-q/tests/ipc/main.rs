@@ -19,5 +19,5 @@ fn hex(text: &str) -> Vec<u8> {
 fn read<T>(message: &[u8], then: impl FnOnce(Object<'_>) -> Result<T>) -> Result<T> {
     let (header, body) = message.split_first_chunk().unwrap();
     let header = Header::read(*header, LIMIT)?;
-    then(header.body(body, LIMIT)?.object()?)
+    then(header.body(body.to_vec().into(), LIMIT)?.object()?)
 }

@@ -19,7 +19,7 @@ fn sent(table: &Table) -> Vec<u8> {
 fn received(message: &[u8]) -> Result<Batch> {
     read(message, |object| {
         let rows = Rows::read(object)?;
-        Rows::batch(&[&rows], rows.names().unwrap_or(&["a", "b", "c", "d"][..rows.width().min(4)]))
+        Rows::batch(std::slice::from_ref(&rows), rows.names().unwrap_or(&["a", "b", "c", "d"][..rows.width().min(4)]))
     })
 }
 
@@ -74,7 +74,7 @@ fn random_tables_are_written_as_the_protocol_says_and_read_back() {
             if keys == 0 { *part(0, types.len()) } else { Q::Dictionary(part(0, keys), part(keys, types.len())) };
         let (mut table, cut) = (Table::new(batch.schema().clone(), keys), random.usize(..=rows));
         for rows in [0..cut, cut..rows] {
-            table.push(Encoded::new(&batch.slice(rows), &[]).unwrap()).unwrap();
+            table.push(Encoded::new(&batch.slice(rows), &vec![Zone::UTC; types.len()]).unwrap()).unwrap();
         }
         assert!(sent(&table) == want.message(false), "seed {seed}");
         for message in [want.message(false), want.message(true), want.compressed(false), want.compressed(true)] {
@@ -109,7 +109,7 @@ fn a_value_that_q_cannot_hold_is_refused() {
         (Column::symbols(["a\0b"]), "a value holds NUL"),
     ];
     for (column, why) in cases {
-        let error = Table::of(&Batch::from_columns([("x", column)]), 0).err().unwrap().to_string();
+        let error = Encoded::new(&Batch::from_columns([("x", column)]), &[Zone::UTC]).err().unwrap().to_string();
         assert!(error.starts_with(&format!("column \"x\": {why}")), "{error}");
     }
 }
@@ -142,7 +142,10 @@ fn the_rows_of_many_messages_make_one_batch() {
     ];
     let messages = messages.map(|message| message.message(false));
     let bodies = messages.each_ref().map(|message| {
-        Header::read(*message.first_chunk().unwrap(), LIMIT).unwrap().body(&message[Header::BYTES..], LIMIT).unwrap()
+        Header::read(*message.first_chunk().unwrap(), LIMIT)
+            .unwrap()
+            .body(message[Header::BYTES..].to_vec().into(), LIMIT)
+            .unwrap()
     });
     let rows = bodies.each_ref().map(|body| Rows::read(body.object().unwrap()).unwrap());
     let want = Batch::from_columns([
@@ -150,7 +153,7 @@ fn the_rows_of_many_messages_make_one_batch() {
         ("b", Column::text(Type::String, Text::plain(["A", "B", "A", "C"]))),
         ("c", Column::text(Type::String, Text::plain(["one", "x", "y", ""]))),
     ]);
-    assert_eq!(Rows::batch(&rows.each_ref(), &["a", "b", "c"]), Ok(want));
+    assert_eq!(Rows::batch(&rows, &["a", "b", "c"]), Ok(want));
 }
 
 #[test]

@@ -1,7 +1,5 @@
 //! Reading a request's body, within bounds on its size, its pace, and the memory of all calls.
 
-use std::time::Duration;
-
 use axum::body::{Body, HttpBody};
 use bytes::Bytes;
 use futures_util::StreamExt;
@@ -18,8 +16,6 @@ const MOST_REQUEST_BYTES: usize = 8 << 20;
 const PARSED_GROWTH: usize = 40;
 /// A longer request is parsed where it delays no other connection.
 const QUICK_TO_PARSE: usize = 64 << 10;
-/// A body has the client's timeout, and a second more for each this many bytes that have come.
-const SLOWEST_PACE: usize = 64 << 10;
 
 /// Bytes that count as the server's memory for as long as they are kept.
 struct Claimed {
@@ -44,9 +40,7 @@ pub(crate) async fn read_body(service: &Service, body: Body, limit: usize) -> Re
     let (mut read, began) = (Claimed { bytes, claim: service.memory.claim() }, Instant::now());
     let mut chunks = body.into_data_stream();
     loop {
-        let earned = Duration::from_secs((read.bytes.len() / SLOWEST_PACE) as u64);
-        let patience = service.options.client_timeout.saturating_sub(began.elapsed().saturating_sub(earned));
-        let chunk = tokio::time::timeout(patience, chunks.next()).await;
+        let chunk = tokio::time::timeout(service.options.patience(began, read.bytes.len()), chunks.next()).await;
         let chunk = chunk.map_err(|_| Failure::new(Fault::TooSlow, "the body did not arrive in time"))?;
         let Some(chunk) = chunk else { return Ok(Bytes::from_owner(read)) };
         let chunk = chunk.map_err(|cause| Error::invalid(format!("the body cannot be read: {cause}")))?;

@@ -3,7 +3,6 @@
 use std::convert::Infallible;
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Router;
 use axum::body::{Body, HttpBody};
@@ -20,14 +19,12 @@ use tokio::io::AsyncWriteExt;
 use super::{guard, read_body};
 use crate::access::Peer;
 use crate::failure::{Codes, Failure, Fault};
-use crate::listener::Connection;
+use crate::listener::{Connection, LINGER};
 use crate::service::Service;
 
 const MOST_HEADER_BYTES: usize = 64 << 10;
 /// A body this small is read before anything is decided, so that a refusal leaves the connection ready for another request.
 const SMALL_BODY: usize = 64 << 10;
-/// How long a client that was refused may go on sending.
-const LINGER: Duration = Duration::from_secs(2);
 
 /// No other site may load a reply as a script or an image, or frame it.
 const ON_EVERY_REPLY: [(&str, &str); 3] = [
