@@ -13,6 +13,7 @@
 mod access;
 mod api;
 mod call;
+mod console;
 mod failure;
 mod header;
 mod http;

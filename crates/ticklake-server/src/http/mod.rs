@@ -32,6 +32,7 @@ pub(crate) type Shared = State<Arc<Service>>;
 
 fn routes() -> Router<Arc<Service>> {
     Router::new()
+        .merge(crate::console::routes())
         .route("/api/{api}", post(query::answer))
         .route("/api/{api}/explain", post(query::explain))
         .route("/api/getMeta", post(describe::get_meta))
