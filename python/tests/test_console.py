@@ -75,7 +75,7 @@ def test_the_demo_opens_on_candles_that_follow_the_form_and_zoom(page, serve, de
     page.locator("#plot").hover(position={"x": 40, "y": 100})
     expect(page.locator("#readout")).to_contain_text("2024-01-08T14:30:00.000000000")
     page.get_by_role("button", name="Zoom in").click()
-    assert [time[:16] for time in page.evaluate("plot.layout.xaxis.range")] == ["2024-01-08 15:52", "2024-01-08 19:07"]
+    assert [time[:16] for time in page.evaluate("plot.layout.xaxis.range")] == ["2024-01-08T15:52", "2024-01-08T19:07"]
 
 
 def test_each_api_starts_with_an_answer_and_has_a_field_for_each_argument(page, serve, demo):

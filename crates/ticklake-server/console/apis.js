@@ -71,9 +71,14 @@ const torq = {
   ],
 };
 
+function without({ main, more }, names) {
+  const isKept = ([name]) => !names.includes(name);
+  return { main: main.filter(isKept), more: more.filter(isKept) };
+}
+
 export const APIS = new Map(Object.entries({
   getStats: stats,
-  getBars: stats,
+  getBars: without(stats, ["agg", "filter", "filterRule", "idMapping"]),
   getTicks: { main: [...selection, columns, limit, filter], more: [fill, ["applyCanCor", FLAG], ...kx] },
   getdata: torq,
   buildquery: torq,

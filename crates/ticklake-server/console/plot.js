@@ -54,7 +54,7 @@ function traces({ time, candle, volume, lines, rows }) {
 
 function layout({ time, volume, rows, keyOf }) {
   const axis = { gridcolor: colour("faint"), linecolor: colour("border"), zeroline: false, automargin: true };
-  const upright = { ...axis, side: "right", fixedrange: true, nticks: 6 };
+  const upright = { ...axis, side: "right", fixedrange: true, nticks: 6, exponentformat: "e", minexponent: 8 };
   const gaps = time ? findGaps(rows.map((row) => toMilliseconds(time.cellOf(row)))) : [];
   const along = time
     ? {
@@ -68,7 +68,7 @@ function layout({ time, volume, rows, keyOf }) {
   return {
     xaxis: { ...axis, ...along, anchor: volume ? "y2" : "y", rangeslider: { visible: false } },
     yaxis: { ...upright, domain: [volume ? 0.25 : 0, 1] },
-    yaxis2: { ...upright, domain: [0, 0.2], nticks: 3, rangemode: "tozero" },
+    yaxis2: { ...upright, domain: [0, 0.2], nticks: 3, rangemode: "tozero", tickformat: "~s" },
     margin: { t: 6, r: 56, b: 24, l: 14 },
     font: { family: colour("sans"), size: 11, color: colour("muted") },
     paper_bgcolor: "transparent",

@@ -27,10 +27,10 @@ export function starter(api, table, id, tables) {
   switch (api) {
     case "getStats":
     case "getBars": {
-      const candle = price ? ["first", "max", "min", "last"].map((operation) => analytic(operation, price)) : [];
+      const candle = price ? ["first", "max", "min", "last"].map((operation) => analytic(operation, price)) : [analytic("last", table.time)];
       const hasVwap = price === "price" && volume === "volume";
       const analytics = [...candle, ...(hasVwap ? ["VWAP"] : []), ...(volume ? [analytic("sum", volume)] : [])];
-      return { ...selection, granularity: 5, granularityUnit: "minute", ...(price ? { analytics } : { agg: mean }) };
+      return { ...selection, granularity: 5, granularityUnit: "minute", ...(price || api === "getBars" ? { analytics } : { agg: mean }) };
     }
     case "getTicks":
       return selection;
