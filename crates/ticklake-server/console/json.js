@@ -50,7 +50,7 @@ export function inline(value, spell = String) {
 
 /** A request, with a line for each argument, and more lines for a long list. */
 export function lines(request, indent = "  ", spell = String) {
-  const WIDTH = 52;
+  const WIDTH = 44;
   const members = [...request].map(([key, value]) => {
     const start = `\n${indent}${inline(key)}: `;
     if (!Array.isArray(value)) return start + inline(value, spell);

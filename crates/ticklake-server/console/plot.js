@@ -52,6 +52,15 @@ function traces({ time, candle, volume, lines, rows }) {
   return all;
 }
 
+/** Plotly's own labels crowd at a gap, so across one they are put on evenly spaced rows. */
+function timeLabels(times, hasGap) {
+  const stride = Math.ceil(times.length / 8);
+  const tickvals = times.filter((_, place) => place % stride === stride >> 1);
+  const isDaily = tickvals.every((time) => time.length === 10 || time.endsWith("T00:00:00.000"));
+  const tickformat = isDaily ? "%b %-d, %Y" : "%H:%M<br>%b %-d";
+  return hasGap ? { tickmode: "array", tickvals, tickformat } : { tickmode: "auto", tickvals: null, tickformat: "" };
+}
+
 function layout({ time, volume, rows, keyOf }) {
   const axis = { gridcolor: colour("faint"), linecolor: colour("border"), zeroline: false, automargin: true };
   const upright = { ...axis, side: "right", fixedrange: true, nticks: 6, exponentformat: "e", minexponent: 8 };
@@ -60,8 +69,7 @@ function layout({ time, volume, rows, keyOf }) {
     ? {
       type: "date",
       rangebreaks: gaps.map((gap) => ({ bounds: gap.map(axisTime) })),
-      // Plotly counts the labels that fall in gaps, and then leaves them out.
-      nticks: gaps.length ? 30 : 0,
+      ...timeLabels(rows.map((row) => time.cellOf(row).slice(0, 23)), gaps.length > 0),
       showspikes: true, spikemode: "across", spikethickness: -1, spikedash: "dot", spikecolor: colour("muted"),
     }
     : { tickvals: rows.map((_, place) => place), ticktext: rows.map((row) => escaped(keyOf(row))), showgrid: false };
@@ -76,7 +84,7 @@ function layout({ time, volume, rows, keyOf }) {
     showlegend: false,
     bargap: time ? 0.2 : 0.5,
     hovermode: "x",
-    hoverdistance: -1,
+    hoverdistance: 200,
   };
 }
 
@@ -87,12 +95,12 @@ export async function draw(host, figure, onHover) {
   await Plotly.newPlot(host, traces(figure), layout(figure), settings);
   host.on("plotly_hover", ({ points: [point] }) => onHover(point.data.rows[point.pointNumber]));
   host.on("plotly_relayout", (change) => {
-    if (figure.time && Object.keys(change).some((key) => key.startsWith("xaxis."))) fitPrices(host);
+    if (figure.time && Object.keys(change).some((key) => /^xaxis\.(auto)?range/.test(key))) fitToView(host);
   });
 }
 
-/** Plotly would keep the whole result's range of prices, however few of them are in view. */
-function fitPrices(host) {
+/** Plotly would keep the whole result's range of prices and labels of times, however few of them are in view. */
+function fitToView(host) {
   const [from, to] = host.layout.xaxis.range.map((time) => String(time).replace(" ", "T"));
   let [low, high] = [Infinity, -Infinity];
   for (const trace of host.data.filter((trace) => !trace.yaxis)) {
@@ -103,7 +111,12 @@ function fitPrices(host) {
     });
   }
   const margin = (high - low) / 20;
-  if (margin > 0) Plotly.relayout(host, { "yaxis.range": [low - margin, high + margin] });
+  const hasGap = host.layout.xaxis.rangebreaks?.some(({ bounds }) => bounds[0] < to && bounds[1] > from);
+  const labels = timeLabels(host.data[0]?.x.filter((time) => time >= from && time <= to) ?? [], hasGap);
+  Plotly.relayout(host, {
+    ...Object.fromEntries(Object.entries(labels).map(([name, value]) => [`xaxis.${name}`, value])),
+    ...(margin > 0 && { "yaxis.range": [low - margin, high + margin] }),
+  });
 }
 
 /** Scales the axis about its middle, and moves it by a share of its length. With no scale, shows everything. */
