@@ -10,12 +10,17 @@ db.get_stats(table="trade", startTS="2024-01-02", endTS="2024-01-03", analytics=
 import os
 
 from ticklake._database import BarReport, Database, Finding, IngestReport, TableInfo
+from ticklake._live import AppendReport
 from ticklake._queries import Queries
 from ticklake._remote import Connection
 from ticklake._ticklake import VERSION, RequestError
+from ticklake._upkeep import BackupReport, CompactReport, VerifyReport
 
 __all__ = [
+    "AppendReport",
+    "BackupReport",
     "BarReport",
+    "CompactReport",
     "Connection",
     "Database",
     "Finding",
@@ -23,6 +28,7 @@ __all__ = [
     "Queries",
     "RequestError",
     "TableInfo",
+    "VerifyReport",
     "connect",
     "open",
 ]

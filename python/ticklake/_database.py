@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from ticklake import _ticklake
-from ticklake._inputs import Source, inputs
+from ticklake._inputs import ArrowStream, Source, inputs
+from ticklake._live import AppendReport, Appends
 from ticklake._queries import Queries, Request
 from ticklake._ticklake import RequestError
+from ticklake._upkeep import BackupReport, CompactReport, VerifyReport
 from ticklake._values import simplify
 
 # Importing pyarrow takes far longer than a small command, which has no use for it.
@@ -89,7 +91,7 @@ class BarReport:
     """The dates that changed while their bars were being computed, and so are still to do."""
 
 
-class Database(Queries):
+class Database(Queries, Appends):
     """A folder of tables. Each call sees the latest commit of any process.
 
     A database may be shared by threads, inherited through `fork` and pickled. Calls release the GIL, and Ctrl-C stops
@@ -202,6 +204,24 @@ class Database(Queries):
             "dry_run": dry_run,
         }
         return IngestReport(**self._native.ingest(table, inputs(source), options))
+
+    def _append(
+        self, table: str, rows: ArrowStream | bytes, key: str | None, options: dict[str, str], types: dict[str, str]
+    ) -> AppendReport:
+        data = rows if isinstance(rows, bytes) else rows.__arrow_c_stream__()
+        return AppendReport(*self._native.append(table, data, key, {**options, "types": types}))
+
+    def compact(self) -> CompactReport:
+        """Flushes the log, merges small segments and removes unused files. It is safe beside any other work."""
+        return CompactReport(*self._native.compact())
+
+    def verify(self, *, salvage: bool = False) -> VerifyReport:
+        """Checks every checksum of every file. With `salvage`, what cannot be read of the log is first given up."""
+        return VerifyReport(*self._native.verify(salvage))
+
+    def backup(self, folder: str | os.PathLike[str]) -> BackupReport:
+        """Copies the database as it is now into a new folder, or over its last backup. The copy is a database."""
+        return BackupReport(*self._native.backup(Path(folder).expanduser()))
 
     def check(self, table: str, *, gap: str | dt.timedelta | None = None, spike: float = 10.0) -> list[Finding]:
         """What looks wrong in a table's ticks. The list is empty if nothing does.

@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Mapping, Sequence
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, urlencode, urlsplit
 
 import pyarrow as pa
 
@@ -46,10 +46,15 @@ class Client:
         weakref.finalize(self, _close_all, self._idle)
 
     def payload(
-        self, method: str, path: Sequence[str], body: bytes | None = None, headers: Mapping[str, str] | None = None
+        self,
+        method: str,
+        path: Sequence[str],
+        body: bytes | None = None,
+        headers: Mapping[str, str] | None = None,
+        query: Sequence[tuple[str, str]] = (),
     ) -> Any:
         """The payload of a reply in JSON."""
-        return json.loads(self._ask(method, path, body, {"Accept": JSON, **(headers or {})}).finish())["payload"]
+        return json.loads(self._ask(method, path, body, {"Accept": JSON, **(headers or {})}, query).finish())["payload"]
 
     def stream(self, path: Sequence[str], body: bytes) -> "Reply":
         """A reply that is an Arrow stream."""
@@ -58,8 +63,16 @@ class Client:
     def keep(self, connection: HTTPConnection) -> None:
         self._idle.setdefault(os.getpid(), []).append(connection)
 
-    def _ask(self, method: str, path: Sequence[str], body: bytes | None, headers: Mapping[str, str]) -> "Reply":
+    def _ask(
+        self,
+        method: str,
+        path: Sequence[str],
+        body: bytes | None,
+        headers: Mapping[str, str],
+        query: Sequence[tuple[str, str]] = (),
+    ) -> "Reply":
         target = "/".join([self._prefix, *(quote(part, safe="") for part in path)])
+        target += f"?{urlencode(query)}" if query else ""
         request = method, target, body, {**self._headers, **headers}
         try:
             reply = Reply(self, self._idle[os.getpid()].pop(), *request)

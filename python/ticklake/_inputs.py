@@ -28,7 +28,7 @@ def _input(source: Any) -> object:
     if isinstance(source, str | os.PathLike):
         return Path(source).expanduser()
     if is_instance(source, "pandas", "DataFrame"):
-        source = _from_pandas(source)
+        source = from_pandas(source)
     if isinstance(source, io.IOBase):
         contents = source.read()
         return contents.encode() if isinstance(contents, str) else contents
@@ -38,7 +38,7 @@ def _input(source: Any) -> object:
     return source.__arrow_c_stream__()
 
 
-def _from_pandas(frame: Any) -> ArrowStream:
+def from_pandas(frame: Any) -> ArrowStream:
     """The frame's columns, after its index if that has a name or holds times. Row numbers are not data."""
     import pyarrow as pa
 

@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from ticklake._database import TableInfo
+from ticklake._inputs import ArrowStream
+from ticklake._live import AppendReport, Appends
 from ticklake._queries import Queries, Request
-from ticklake._ticklake import request_text
+from ticklake._ticklake import RequestError, request_text
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
     from ticklake._http import Reply
 
 
-class Connection(Queries):
+class Connection(Queries, Appends):
     """A server, which answers the same queries as a folder, with the same exceptions.
 
     It may be shared by threads, inherited through `fork`, and pickled with its token. A wrong token raises
@@ -56,6 +58,28 @@ class Connection(Queries):
         """Every table, by name."""
         tables = self._client.payload("GET", ["tables"])
         return {table["name"]: _table_info(table) for table in tables if table["source"] is None}
+
+    def _append(
+        self, table: str, rows: ArrowStream | bytes, key: str | None, options: dict[str, str], types: dict[str, str]
+    ) -> AppendReport:
+        # There is always a key, since a request is sent again if its connection turns out to have closed.
+        key = os.urandom(16).hex() if key is None else key
+        if not key.isprintable() or key != key.strip():
+            raise RequestError("key: a header cannot carry a line break, or a space at either end")
+        query = [*options.items(), *(("type", f"{column}={name}") for column, name in types.items())]
+        body = rows if isinstance(rows, bytes) else _arrow_stream(rows)
+        headers = {"Idempotency-Key": key.encode().decode("latin-1"), "Content-Type": "application/octet-stream"}
+        return AppendReport(**self._client.payload("POST", ["tables", table, "rows"], body, headers, query)[0])
+
+
+def _arrow_stream(rows: ArrowStream) -> bytes:
+    import pyarrow as pa
+
+    reader, sink = pa.RecordBatchReader.from_stream(rows), pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, reader.schema) as writer:
+        for batch in reader:
+            writer.write_batch(batch)
+    return bytes(sink.getvalue())
 
 
 def _batches(reader: pa.RecordBatchReader, reply: Reply) -> Iterator[pa.RecordBatch]:

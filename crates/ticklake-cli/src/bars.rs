@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, ValueHint};
-use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use indicatif::HumanCount;
 use ticklake::{BarOptions, Database, Result};
 
-use crate::console::{date_range, say};
+use crate::console::{date_range, say, with_progress};
 
 /// Generate a table's minute and day bars, where they are missing or stale
 ///
@@ -52,15 +52,9 @@ pub(crate) fn duration(text: &str) -> Result<Duration, String> {
 impl Bars {
     pub(crate) fn run(self) -> Result<()> {
         let Self { db, table, dates, only, timeout } = self;
-        let style =
-            ProgressStyle::with_template("{wide_bar} {pos}/{len} dates, {eta} left").expect("the template is valid");
-        let bar = ProgressBar::no_length().with_style(style);
-        let report = Database::open(db)?.generate_bars(&table, &BarOptions { dates, only, timeout }, &|done, all| {
-            bar.set_length(all);
-            bar.set_position(done);
-        });
-        bar.finish_and_clear();
-        let report = report?;
+        let (database, options) = (Database::open(db)?, BarOptions { dates, only, timeout });
+        let generate = |progress: &dyn Fn(u64, u64)| database.generate_bars(&table, &options, progress);
+        let report = with_progress("{wide_bar} {pos}/{len} dates, {eta} left", generate)?;
         match date_range(report.dates.iter()) {
             Some(dates) => {
                 let (minutes, days) = (HumanCount(report.minute_bars), HumanCount(report.day_bars));

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
 
-use indicatif::HumanCount;
+use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use ticklake::{Error, Result};
 
 /// Standard output, which remembers whether its reader has left, as `head` does: that is no failure.
@@ -45,11 +45,28 @@ pub(crate) fn say(message: impl Display) {
 
 /// `1 row` or `1,200 rows`.
 pub(crate) fn rows(count: u64) -> String {
-    format!("{} row{}", HumanCount(count), if count == 1 { "" } else { "s" })
+    counted(count as usize, "row")
+}
+
+/// `1 file` or `1,200 files`.
+pub(crate) fn counted(count: usize, thing: &str) -> String {
+    format!("{} {thing}{}", HumanCount(count as u64), if count == 1 { "" } else { "s" })
 }
 
 /// `2024-01-02` or `2024-01-02 to 2024-01-08`, for dates in order.
 pub(crate) fn date_range<'a>(mut dates: impl DoubleEndedIterator<Item = &'a String>) -> Option<String> {
     let first = dates.next()?;
     Some(dates.next_back().map_or_else(|| first.clone(), |last| format!("{first} to {last}")))
+}
+
+/// Shows a bar, on a terminal, for work that reports how much is done of how much.
+pub(crate) fn with_progress<T>(template: &str, work: impl FnOnce(&dyn Fn(u64, u64)) -> T) -> T {
+    let bar =
+        ProgressBar::no_length().with_style(ProgressStyle::with_template(template).expect("the template is valid"));
+    let result = work(&|done, all| {
+        bar.set_length(all);
+        bar.set_position(done);
+    });
+    bar.finish_and_clear();
+    result
 }

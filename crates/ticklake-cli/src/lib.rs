@@ -11,6 +11,7 @@ mod ingest;
 mod query;
 mod serve;
 mod tables;
+mod upkeep;
 
 use std::ffi::OsString;
 
@@ -54,6 +55,9 @@ enum Command {
     Bars(bars::Bars),
     Check(check::Check),
     Delete(delete::Delete),
+    Compact(upkeep::Compact),
+    Verify(upkeep::Verify),
+    Backup(upkeep::Backup),
     Serve(serve::Serve),
     /// Print a script that completes commands and options in a shell
     #[command(after_help = "Examples:\n  source <(ticklake completions bash)\n  ticklake completions fish | source")]
@@ -73,6 +77,9 @@ impl Command {
             Self::Bars(bars) => bars.run(),
             Self::Check(check) => check.run(out),
             Self::Delete(delete) => delete.run(),
+            Self::Compact(compact) => compact.run(),
+            Self::Verify(verify) => verify.run(out),
+            Self::Backup(backup) => backup.run(),
             Self::Serve(serve) => serve.run(out),
             Self::Completions { shell } => {
                 // The generator panics on a failed write, so it is not given the pipe.

@@ -9,7 +9,9 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyBytes, PyCapsule, PyDict};
 use serde_json::{Value as Json, json};
-use ticklake::{Answer, BarOptions, BarReport, CheckOptions, Finding, IngestOptions, Input, Result, TableInfo};
+use ticklake::{
+    Answer, AppendOptions, BarOptions, BarReport, CheckOptions, Finding, IngestOptions, Input, Result, Rows, TableInfo,
+};
 
 use crate::call::{RequestError, call, is_interrupted};
 use crate::{arrow, json};
@@ -98,6 +100,43 @@ impl Database {
         };
         let preview = report.preview.map(export).transpose()?;
         Ok(Report { rows: report.rows, dates: report.dates, skipped: report.skipped, notes: report.notes, preview })
+    }
+
+    /// `rows` is bytes or the capsule of an Arrow stream. The result is the rows added, and whether the key is a repeat.
+    fn append(
+        &self,
+        py: Python<'_>,
+        table: &str,
+        rows: &Bound<'_, PyAny>,
+        key: Option<String>,
+        options: &Bound<'_, PyDict>,
+    ) -> PyResult<(u64, bool)> {
+        let options = AppendOptions { key, reading: read_options(options)? };
+        let rows = match rows.cast::<PyCapsule>() {
+            Ok(capsule) => Rows::Arrow(Box::new(arrow::import(capsule)?)),
+            Err(_) => Rows::Bytes(rows.cast::<PyBytes>()?.as_bytes().to_vec().into()),
+        };
+        self.call(py, |database| database.append(table, rows, &options)).map(|added| (added.rows, added.is_repeat))
+    }
+
+    /// The result has the fields of a `CompactReport`, in order.
+    fn compact(&self, py: Python<'_>) -> PyResult<(u64, usize, usize, usize, u64)> {
+        let done = self.call(py, |database| database.compact(&|_, _| ()))?;
+        Ok((done.flushed_rows, done.merged_segments, done.new_segments, done.removed_files, done.removed_bytes))
+    }
+
+    /// The result has the fields of a `VerifyReport`, in order.
+    fn verify(&self, py: Python<'_>, salvage: bool) -> PyResult<(usize, u64, Vec<String>, Vec<String>)> {
+        let losses = if salvage { self.call(py, ticklake::Database::salvage)? } else { Vec::new() };
+        let found = self.call(py, |database| database.verify(&|_, _| ()))?;
+        let faults = found.faults.iter().map(ToString::to_string).collect();
+        Ok((found.files, found.bytes, faults, [losses, found.notes].concat()))
+    }
+
+    /// The result has the fields of a `BackupReport`, in order.
+    fn backup(&self, py: Python<'_>, folder: PathBuf) -> PyResult<(usize, u64, usize)> {
+        let copied = self.call(py, |database| database.back_up(folder, &|_, _| ()))?;
+        Ok((copied.segments, copied.bytes, copied.unchanged))
     }
 
     /// Each finding is its check, columns, count and example.

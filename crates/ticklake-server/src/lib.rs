@@ -25,6 +25,7 @@ mod q;
 mod query_log;
 mod service;
 mod signals;
+mod upkeep;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -91,6 +92,7 @@ impl Server {
         tracing::info!(url = self.url(), database = %self.service.database.path().display(), "listening");
         let Self { service, http, q, mut signals, runtime } = self;
         runtime.block_on(async {
+            service.tasks.spawn(upkeep::keep_up(service.clone()));
             service.tasks.spawn(http::serve(http, service.clone()));
             if let Some(q) = q {
                 service.tasks.spawn(q::serve(q, service.clone()));

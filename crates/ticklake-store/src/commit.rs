@@ -28,14 +28,27 @@ pub(crate) struct Commit<'a> {
     written: Vec<String>,
     /// The cold files that are no longer listed. Others are found by comparing roots.
     unused: Vec<String>,
-    lock: Rc<Box<dyn Send>>,
+    lock: Lock,
+}
+
+type Lock = Rc<Box<dyn Send>>;
+
+fn wait_for_lock(store: &Store) -> Result<Lock> {
+    let path = store.folder.lock();
+    store.folder.disk.lock(&path).at(&path).map(Rc::new)
 }
 
 impl<'a> Commit<'a> {
     /// Waits for the lock. The database must exist.
     pub(crate) fn start(store: &'a Store) -> Result<Self> {
-        let folder = &store.folder;
-        Self::under(store, folder.disk.lock(&folder.lock()).at(&folder.lock())?.into())
+        let lock = wait_for_lock(store)?;
+        Ok(Self::under(store, lock, store.exact_snapshot()?))
+    }
+
+    /// Like [`Commit::start`], where the log may be damaged.
+    pub(crate) fn start_without_log(store: &'a Store) -> Result<Self> {
+        let lock = wait_for_lock(store)?;
+        Ok(Self::under(store, lock, store.snapshot_without_log()?))
     }
 
     /// Like [`Commit::start`], to add or remove a table's rows or change its columns: none of its rows is in the log.
@@ -48,21 +61,23 @@ impl<'a> Commit<'a> {
     pub(crate) fn after_flush(self) -> Result<Self> {
         let (store, lock) = (self.store, self.lock.clone());
         self.flush()?;
-        Self::under(store, lock)
+        Ok(Self::under(store, lock, store.exact_snapshot()?))
     }
 
-    fn under(store: &'a Store, lock: Rc<Box<dyn Send>>) -> Result<Self> {
-        let base = store.exact_snapshot()?;
-        let root = Root::clone(&base.root);
-        Ok(Self { store, root, base, months: BTreeMap::new(), written: Vec::new(), unused: Vec::new(), lock })
+    fn under(store: &'a Store, lock: Lock, base: Arc<Snapshot>) -> Self {
+        let root = Root { backup_of: None, ..Root::clone(&base.root) };
+        Self { store, root, base, months: BTreeMap::new(), written: Vec::new(), unused: Vec::new(), lock }
     }
 
     /// Gives a new database its folders and an empty root, so that segments without a root always mean damage.
     pub(crate) fn create_database(store: &'a Store) -> Result<()> {
-        let folder = &store.folder;
         if store.read_root()?.is_none() {
-            [&folder.path, &folder.segments(), &folder.pins()].into_iter().try_for_each(|path| folder.create(path))?;
-            Self::start(store)?.publish()?;
+            store.folder.create_database()?;
+            let commit = Self::start(store)?;
+            // Unless another process has just done so.
+            if commit.base.root.generation == 0 {
+                commit.publish()?;
+            }
         }
         Ok(())
     }
@@ -90,6 +105,11 @@ impl<'a> Commit<'a> {
 
     pub(crate) fn mark_derived(&mut self, table: &str) {
         self.root.tables.get_mut(table).into_iter().for_each(|entry| entry.has_derived = true);
+    }
+
+    /// Takes another store's tables in place of these. Their files must have been copied.
+    pub(crate) fn become_backup(&mut self, root: &Root, source: String) {
+        (self.root.tables, self.root.backup_of) = (root.tables.clone(), Some(source));
     }
 
     pub(crate) fn set_keys(&mut self, table: &str, keys: Vec<KeyFile>) {
@@ -155,11 +175,11 @@ impl<'a> Commit<'a> {
     pub(crate) fn publish_with(mut self, draft: impl Into<Option<Draft<'a>>>) -> Result<()> {
         let (store, folder, draft) = (self.store, &self.store.folder, draft.into());
         cold::note(folder, &self.unused)?;
-        self.write_manifests()?;
+        self.write_manifests(draft.is_some())?;
         self.written.clear();
         draft.into_iter().for_each(Draft::keep);
         folder.disk.rename(&folder.next_root(), &folder.root()).at(&folder.root())?;
-        folder.disk.sync_folder(&folder.path).at(&folder.path)?;
+        store.sync_root()?;
 
         // The commit stands whatever happens now: at worst an unused file stays. First this lets go of the old root.
         let has_cold = !self.unused.is_empty();
@@ -175,7 +195,7 @@ impl<'a> Commit<'a> {
         Ok(())
     }
 
-    fn write_manifests(&mut self) -> Result<()> {
+    fn write_manifests(&mut self, has_draft: bool) -> Result<()> {
         let folder = &self.store.folder;
         for ((table, month), list) in &self.months {
             let Some(entry) = self.root.tables.get_mut(table) else { continue };
@@ -187,7 +207,9 @@ impl<'a> Commit<'a> {
                 entry.months.insert(*month, name);
             }
         }
-        folder.disk.sync_folder(&folder.segments()).at(&folder.segments())?;
+        if has_draft || !self.written.is_empty() {
+            folder.disk.sync_folder(&folder.segments()).at(&folder.segments())?;
+        }
         self.root.generation += 1;
         reclaim::prepare(folder, &self.base.root)?;
         folder.write_synced(&folder.next_root(), &manifest::encode(&self.root)?)

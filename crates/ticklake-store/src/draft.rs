@@ -24,6 +24,11 @@ impl<'a> Draft<'a> {
         self.names.push_mut(new_name(extension)).clone()
     }
 
+    /// Takes on a file that is about to be written under a given name.
+    pub(crate) fn adopt(&mut self, name: &str) {
+        self.names.push(name.to_owned());
+    }
+
     /// Leaves the files where they are.
     pub(crate) fn keep(mut self) {
         self.names.clear();

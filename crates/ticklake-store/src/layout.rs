@@ -89,19 +89,42 @@ impl Folder {
         names.iter().for_each(|name| _ = self.disk.remove(&self.file(name)));
     }
 
-    /// Makes a folder and any missing parents, durably.
-    pub(crate) fn create(&self, folder: &Path) -> Result<()> {
-        let parent = folder.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        match self.disk.create_folder(folder) {
-            Err(error) if error.kind() == ErrorKind::NotFound && parent != folder => {
-                self.create(parent)?;
-                self.create(folder)
+    /// Makes the database's folders and any missing parents, durably.
+    pub(crate) fn create_database(&self) -> Result<()> {
+        self.create_all(&self.pins())?;
+        self.create(&self.segments())?;
+        for folder in self.path.ancestors().skip(1) {
+            let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
+            match self.disk.sync_folder(folder) {
+                // This is another user's folder, or one on a disk that is never written.
+                Err(error) if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::InvalidInput) => break,
+                synced => synced.at(folder)?,
             }
-            Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(Error::io(folder, error)),
-            // Even if it was there: whoever made it may have died before syncing.
-            _ => self.disk.sync_folder(parent).at(parent),
+        }
+        Ok(())
+    }
+
+    /// Makes a folder within the database, and any missing parents, durably.
+    pub(crate) fn create(&self, folder: &Path) -> Result<()> {
+        self.create_all(folder)?;
+        // Even if they were there: whoever made one may have died before syncing.
+        let mut parents = folder.ancestors().skip(1).take_while(|parent| parent.starts_with(&self.path));
+        parents.try_for_each(|parent| self.disk.sync_folder(parent).at(parent))
+    }
+
+    fn create_all(&self, folder: &Path) -> Result<()> {
+        match (self.disk.create_folder(folder), folder.parent()) {
+            (Err(error), Some(parent)) if error.kind() == ErrorKind::NotFound && !parent.as_os_str().is_empty() => {
+                self.create_all(parent)?;
+                self.disk.create_folder(folder).or_else(exists).at(folder)
+            }
+            (created, _) => created.or_else(exists).at(folder),
         }
     }
+}
+
+fn exists(error: io::Error) -> io::Result<()> {
+    if error.kind() == ErrorKind::AlreadyExists { Ok(()) } else { Err(error) }
 }
 
 /// A file name that no process has used. It starts with the time, so that the age of a stray file shows.

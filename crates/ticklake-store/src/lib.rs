@@ -4,6 +4,7 @@
 //! month, and each list names its dates' segments. A commit writes and syncs new files, and then replaces the root, so
 //! a reader sees all of it or none. Live appends go to a log that the root names. Readers never wait for writers.
 
+mod backup;
 mod cold;
 mod commit;
 mod compact;
@@ -18,7 +19,9 @@ mod segment;
 mod snapshot;
 mod store;
 mod transaction;
+mod verify;
 
+pub use backup::Copied;
 pub use compact::{Effort, Merged};
 pub use derived::{Derivation, Derived};
 pub use disk::{Access, Disk, LocalDisk, NewFile, OpenFile};
@@ -27,6 +30,7 @@ pub use reclaim::Swept;
 pub use snapshot::{DateSummary, Loaded, Snapshot};
 pub use store::Store;
 pub use transaction::{Committed, Load, Transaction, WriteMode};
+pub use verify::Verified;
 
 /// The version of the storage format that this build reads and writes.
 pub const FORMAT_VERSION: u32 = 1;

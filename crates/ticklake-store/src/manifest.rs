@@ -19,6 +19,8 @@ pub(crate) struct Root {
     pub(crate) generation: u64,
     /// The log's file, if some rows are not in segments yet.
     pub(crate) log: Option<String>,
+    /// The folder that this one is a backup of, until anything else is committed here.
+    pub(crate) backup_of: Option<String>,
     /// By name.
     pub(crate) tables: BTreeMap<String, TableEntry>,
 }
@@ -57,8 +59,12 @@ impl DateEntry {
     }
 
     /// Every segment, derived ones included.
+    pub(crate) fn all_segments(&self) -> impl Iterator<Item = &SegmentEntry> {
+        self.segments.iter().chain(self.derived.values().map(|derived| &derived.segment))
+    }
+
     pub(crate) fn files(&self) -> impl Iterator<Item = &String> {
-        self.segments.iter().chain(self.derived.values().map(|derived| &derived.segment)).map(|segment| &segment.file)
+        self.all_segments().map(|segment| &segment.file)
     }
 }
 

@@ -35,7 +35,7 @@ impl Store {
         }
         let (commit, folder) = (Commit::start(self)?, &self.folder);
         // Until this root is durable, a power cut can bring back the one before it.
-        folder.disk.sync_folder(&folder.path).at(&folder.path)?;
+        self.sync_root()?;
         let roots = Roots::survey(folder, &commit.base.root)?;
         let mut unused = roots.only_in_released(folder);
         if let Some(_no_drafts) = folder.disk.try_lock(&folder.drafts()).at(&folder.drafts())? {

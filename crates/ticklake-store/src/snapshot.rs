@@ -43,6 +43,11 @@ pub(crate) trait Stored: Segment {
     /// The columns that it holds, other than the id, with the types that they had when it was written.
     fn fields(&self) -> Vec<&Field>;
 
+    /// Fails if it is no longer safe to read, for a query that finds it open.
+    fn check_whole(&self, _folder: &Folder, _entry: &SegmentEntry) -> Result<()> {
+        Ok(())
+    }
+
     fn has(&self, column: &str) -> bool {
         self.fields().iter().any(|field| field.name == column)
     }
@@ -211,8 +216,9 @@ impl Snapshot {
 
     fn open(&self, month: &OpenMonth, entry: &SegmentEntry) -> Result<Arc<dyn Stored>> {
         let mut open = month.segments.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(segment) = open.get(&entry.file) {
-            return Ok(segment.clone());
+        if let Some(segment) = open.get(&entry.file).cloned() {
+            drop(open);
+            return segment.check_whole(&self.folder, entry).map(|()| segment);
         }
         let segment = open_segment(&self.folder, entry)?;
         open.insert(entry.file.clone(), segment.clone());

@@ -52,16 +52,10 @@ impl Store {
             let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
             let snapshot = match latest.as_ref() {
                 Some((known, snapshot)) if *known == contents => snapshot.clone(),
-                previous => {
-                    let root: Root = manifest::decode(&self.folder.root(), &contents)?;
-                    // Where there can be no pin, as on a read-only disk, there is likely no writer either.
-                    let pin = self.folder.share(&self.folder.pin(root.generation)).ok();
-                    // A pin protects only a root that was still current once it was held.
-                    if self.read_root()?.as_ref() != Some(&contents) {
-                        continue;
-                    }
-                    Arc::new(Snapshot::new(self.folder.clone(), root, pin, previous.map(|previous| &*previous.1)))
-                }
+                previous => match self.pinned(&contents, previous.map(|previous| &*previous.1))? {
+                    Some(snapshot) => snapshot,
+                    None => continue,
+                },
             };
             let snapshot = snapshot.with_log(snapshot.tail.as_ref())?;
             let _stale = latest.replace((contents, snapshot.clone()));
@@ -69,6 +63,25 @@ impl Store {
             drop(latest);
             return Ok(snapshot);
         }
+    }
+
+    /// The latest root alone, sharing nothing that has been read before.
+    pub(crate) fn snapshot_without_log(&self) -> Result<Arc<Snapshot>> {
+        loop {
+            let Some(contents) = self.read_root()? else { return self.snapshot() };
+            if let Some(snapshot) = self.pinned(&contents, None)? {
+                return Ok(snapshot);
+            }
+        }
+    }
+
+    /// The snapshot of a root, unless that was superseded before its files could be pinned.
+    fn pinned(&self, contents: &[u8], previous: Option<&Snapshot>) -> Result<Option<Arc<Snapshot>>> {
+        let root: Root = manifest::decode(&self.folder.root(), contents)?;
+        // Where there can be no pin, as on a read-only disk, there is likely no writer either.
+        let pin = self.folder.share(&self.folder.pin(root.generation)).ok();
+        let is_current = self.read_root()?.is_some_and(|now| now == contents);
+        Ok(is_current.then(|| Arc::new(Snapshot::new(self.folder.clone(), root, pin, previous))))
     }
 
     /// Like [`Store::snapshot`], for a writer who holds the lock and must have the log exactly as the file has it.
@@ -88,6 +101,18 @@ impl Store {
             },
             contents => contents.at(&root).map(Some),
         }
+    }
+
+    /// Makes sure that the latest commit is durable, before it is relied on: its writer may have died just before that.
+    pub fn sync_root(&self) -> Result<()> {
+        self.folder.disk.sync_folder(self.path()).at(self.path())
+    }
+
+    /// Replaces a file of the user's in the folder, such as the settings, atomically and durably.
+    pub fn replace_file(&self, name: &str, contents: &[u8]) -> Result<()> {
+        let (folder, path, next) = (&self.folder, self.path().join(name), self.path().join(format!("{name}.next")));
+        folder.write_synced(&next, contents)?;
+        folder.disk.rename(&next, &path).and_then(|()| folder.disk.sync_folder(&folder.path)).at(&path)
     }
 
     /// Starts adding rows to a table, which is created, or gains the columns that it lacks, on commit.

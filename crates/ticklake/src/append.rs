@@ -3,6 +3,7 @@
 use std::io::Cursor;
 
 use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
+use bytes::Bytes;
 use serde_json::value::RawValue;
 use ticklake_core::{Batch, Catalog, Context, Error, Limits, Result, Table};
 use ticklake_ingest::{IngestOptions, Input, Loader, Outcome};
@@ -19,7 +20,7 @@ const LONGEST_KEY: usize = 1024;
 /// Rows to append.
 pub enum Rows {
     /// A JSON list of objects, or the bytes of any file that an ingest reads: JSON Lines, CSV or an Arrow stream, say.
-    Bytes(Vec<u8>),
+    Bytes(Bytes),
     /// Arrow batches.
     Arrow(Box<dyn RecordBatchReader + Send>),
 }
@@ -33,7 +34,7 @@ impl From<RecordBatch> for Rows {
 
 impl From<&str> for Rows {
     fn from(text: &str) -> Self {
-        Self::Bytes(text.into())
+        Self::Bytes(text.to_owned().into())
     }
 }
 
@@ -159,7 +160,7 @@ impl AppendOptions {
 }
 
 /// A JSON list as JSON Lines, so that line 3 is its third row, or nothing if it is empty. Other bytes are left alone.
-fn list_as_lines(bytes: Vec<u8>) -> Result<Option<Vec<u8>>> {
+fn list_as_lines(bytes: Bytes) -> Result<Option<Bytes>> {
     let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii_start();
     let mut marks = text.iter().filter(|byte| !byte.is_ascii_whitespace());
     let refuse = |why: String| Error::invalid(format!("the rows: {why}"));
@@ -184,5 +185,5 @@ fn list_as_lines(bytes: Vec<u8>) -> Result<Option<Vec<u8>>> {
         lines.extend(row.get().bytes().map(|byte| if matches!(byte, b'\n' | b'\r') { b' ' } else { byte }));
         lines.push(b'\n');
     }
-    Ok((!rows.is_empty()).then_some(lines))
+    Ok((!rows.is_empty()).then(|| lines.into()))
 }

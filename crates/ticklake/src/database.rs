@@ -77,9 +77,16 @@ impl Database {
     /// The latest commit, for reading. A mistyped path is refused, not taken for an empty database.
     pub(crate) fn snapshot(&self) -> Result<Arc<Snapshot>> {
         let snapshot = self.store.snapshot()?;
-        if snapshot.tables().is_empty() && !self.path().exists() {
-            return Err(Error::invalid(format!("there is no database at {}", self.path().display())));
+        if snapshot.tables().is_empty() {
+            self.check_exists()?;
         }
         Ok(snapshot)
+    }
+
+    pub(crate) fn check_exists(&self) -> Result<()> {
+        match self.path().exists() {
+            true => Ok(()),
+            false => Err(Error::invalid(format!("there is no database at {}", self.path().display()))),
+        }
     }
 }

@@ -92,7 +92,7 @@ impl Database {
         progress: &dyn Fn(u64, u64),
     ) -> Result<Committed> {
         if wanted.is_empty() {
-            return Ok(Committed::default());
+            return self.store.sync_root().map(|()| Committed::default());
         }
         let load = |origin: &Origin| Load { identity: origin.identity.clone(), options: origin.options.clone() };
         let loads: Vec<Option<Load>> = origins.iter().map(|origin| origin.as_ref().map(load)).collect();

@@ -62,6 +62,7 @@ mod ingest;
 mod output;
 mod preview;
 mod query;
+mod safety;
 mod tables;
 mod updates;
 mod upkeep;
@@ -82,4 +83,5 @@ pub use ticklake_core::{
 };
 pub use ticklake_ingest::{DateOrder, DecimalMark, IngestOptions, Input, Scale, TimeFormat, preset_names};
 pub use ticklake_q::ipc;
+pub use ticklake_store::{Copied, Verified};
 pub use upkeep::{CompactReport, Upkeep};

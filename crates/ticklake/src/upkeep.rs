@@ -33,7 +33,7 @@ impl Database {
     /// # Errors
     /// If the database is missing or damaged, or the disk fails.
     pub fn flush(&self) -> Result<u64> {
-        self.snapshot()?;
+        self.check_exists()?;
         Ok(self.store.flush(Backlog::Small)?.rows)
     }
 
@@ -45,7 +45,7 @@ impl Database {
     /// If the database is missing or damaged, or the disk fails. What was merged by then stays merged.
     pub fn compact(&self, progress: &dyn Fn(u64, u64)) -> Result<CompactReport> {
         // First, since it may be what makes room for the rest.
-        let swept = self.snapshot().map(drop).and_then(|()| self.store.sweep())?;
+        let swept = self.check_exists().and_then(|()| self.store.sweep())?;
         let (removed_files, removed_bytes) = (swept.files, swept.bytes);
         let mut report =
             CompactReport { flushed_rows: self.flush()?, removed_files, removed_bytes, ..Default::default() };
@@ -85,6 +85,8 @@ pub struct Upkeep {
     logged: (u64, Instant),
     dates: HashMap<(String, i64), Watched>,
     swept: Option<Instant>,
+    /// When the dates were last looked through and none was due.
+    idle: Option<Instant>,
 }
 
 /// A date as it was last seen.
@@ -101,7 +103,7 @@ impl Upkeep {
 
     /// The upkeep of a database, which takes a log or a date for finished once it has not changed for `quiet`.
     pub fn new(database: Database, quiet: Duration) -> Self {
-        Self { database, quiet, logged: (0, Instant::now()), dates: HashMap::new(), swept: None }
+        Self { database, quiet, logged: (0, Instant::now()), dates: HashMap::new(), swept: None, idle: None }
     }
 
     /// Does the most pressing piece of work, and says whether there was any.
@@ -124,7 +126,12 @@ impl Upkeep {
             self.swept = Some(Instant::now());
             return store.sweep().map(|_| true);
         }
+        if self.idle.is_some_and(|idle| idle.elapsed() < self.quiet / 4) {
+            return Ok(false);
+        }
+        self.idle = Some(Instant::now());
         let Some((table, on)) = self.next_quiet_date(all_dates(&snapshot)?) else { return Ok(false) };
+        self.idle = None;
         let has_stored_bars = snapshot.has_derived(&table);
         let is_of_ticks = snapshot.table(&table)?.time.is_some();
         drop(snapshot);

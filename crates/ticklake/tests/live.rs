@@ -1,7 +1,11 @@
 //! Live appends, as a user of the library sees them.
 
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow_array::{ArrayRef, RecordBatch, StringArray};
 use serde_json::{Value as Json, json};
-use ticklake::{AppendOptions, Appended, Database, Format};
+use ticklake::{AppendOptions, Appended, BarState, CheckOptions, Database, Format, IngestOptions, Input, Upkeep};
 
 fn keyed(key: &str) -> AppendOptions {
     AppendOptions { key: Some(key.to_owned()), ..AppendOptions::default() }
@@ -45,4 +49,65 @@ fn a_repeated_key_adds_nothing_even_after_a_flush_and_a_restart() {
     assert_eq!(sizes(&open()), json!([1, 2, 3, 4, 5]));
     db.delete_table("trade").unwrap();
     assert!(!send(&db, 1).is_repeat, "the keys go with their table");
+}
+
+#[test]
+fn every_command_sees_logged_rows() {
+    let folder = tempfile::tempdir().unwrap();
+    let db = Database::open(folder.path()).unwrap();
+    append(&db, "time,sym,price,size\n2024-01-02T10:00,A,0,1\n2024-01-03T10:00,A,5,2\n").unwrap();
+    let dates = || db.table("trade").unwrap().dates.iter().map(|on| (on.date.clone(), on.rows)).collect::<Vec<_>>();
+    assert_eq!(dates(), [("2024-01-02".to_owned(), 1), ("2024-01-03".to_owned(), 1)]);
+    assert_eq!(db.check("trade", &CheckOptions::default()).unwrap()[0].check, "zero or negative prices");
+    assert_eq!(db.delete_dates("trade", &["2024-01-03"]), Ok(1));
+
+    append(&db, &tick(3)).unwrap();
+    ingest(&db, &tick(4), IngestOptions { replace: true, ..IngestOptions::default() }).unwrap();
+    assert_eq!(sizes(&db), json!([4]));
+
+    // In this zone the file's tick is on the day before. Its old row must go, but not the logged one beside it.
+    append(&db, &tick(5)).unwrap();
+    let moved = IngestOptions { replace: true, tz: "Pacific/Auckland".parse().ok(), ..IngestOptions::default() };
+    assert!(ingest(&db, &tick(4), moved).unwrap_err().to_string().contains("among others"));
+    assert_eq!(sizes(&db), json!([4, 5]));
+}
+
+fn ingest(db: &Database, text: &str, options: IngestOptions) -> ticklake::Result<u64> {
+    let input = Input::Bytes("text".to_owned(), Box::new(std::io::Cursor::new(text.to_owned())));
+    Ok(db.ingest("trade", vec![input], &options, &|_, _| ())?.rows)
+}
+
+#[test]
+fn upkeep_flushes_merges_and_refreshes_bars_and_then_rests() {
+    let folder = tempfile::tempdir().unwrap();
+    let db = Database::open(folder.path()).unwrap();
+    std::fs::write(folder.path().join("ticklake.toml"), "[bars.trade]\n").unwrap();
+    let state = || db.table("trade").unwrap().dates.iter().map(|on| (on.segments, on.bars.unwrap())).next().unwrap();
+    let total = || ask(&db, "getBars", json!({"analytics": "sumSize", "granularityUnit": "day"}), "sumSize");
+    let [mut eager, mut patient] = [0, 3600].map(|quiet| Upkeep::new(db.clone(), Duration::from_secs(quiet)));
+    for (size, before) in [(1, (0, BarState::Missing)), (2, (1, BarState::Stale))] {
+        append(&db, &tick(size)).unwrap();
+        while patient.step().unwrap() {}
+        assert_eq!((state(), total()), (before, json!([size * 2 - 1])));
+        while eager.step().unwrap() {}
+        assert_eq!((state(), total()), ((1, BarState::Current), json!([size * 2 - 1])));
+    }
+}
+
+#[test]
+fn appends_alone_keep_the_log_bounded() {
+    let folder = tempfile::tempdir().unwrap();
+    let db = Database::open(folder.path()).unwrap();
+    let note = "x".repeat(50_000);
+    for batch in 0..20 {
+        let column = |texts: Vec<String>| Arc::new(StringArray::from(texts)) as ArrayRef;
+        let rows = RecordBatch::try_from_iter([
+            ("time", column(vec!["2024-01-02T10:00".to_owned(); 60])),
+            ("sym", column(vec!["A".to_owned(); 60])),
+            ("note", column((0..60).map(|row| format!("{batch} {row} {note}")).collect())),
+        ]);
+        db.append("trade", rows.unwrap().into(), &AppendOptions::default()).unwrap();
+    }
+    assert_eq!(db.table("trade").unwrap().rows, 1200);
+    assert!(db.flush().unwrap() < 600);
 }

@@ -3,6 +3,7 @@
 mod bars;
 mod commands;
 mod formats;
+mod upkeep;
 
 use std::fs;
 use std::process::{Command, Output, Stdio};

@@ -1,5 +1,6 @@
 //! REST. A handler that takes a [`Caller`](crate::access::Caller) is reached only with a token, if the server has one.
 
+mod append;
 mod body;
 mod connection;
 mod describe;
@@ -37,6 +38,7 @@ fn routes() -> Router<Arc<Service>> {
         .route("/api/{api}/explain", post(query::explain))
         .route("/api/getMeta", post(describe::get_meta))
         .route("/tables", get(describe::tables))
+        .route("/tables/{table}/rows", post(append::rows))
         .route("/servicegateway/fsi/{api}", post(query::answer_as_kx))
         .route("/fsi/{api}", post(query::answer_as_kx))
         .route("/servicegateway/meta", get(describe::get_meta).post(describe::get_meta))

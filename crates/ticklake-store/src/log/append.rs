@@ -10,7 +10,6 @@ use super::entry::Payload;
 use super::file::LogFile;
 use super::keys::{self, Key, KnownKeys};
 use crate::commit::{Commit, extended};
-use crate::layout::At;
 use crate::transaction::split_by_date;
 use crate::{Access, Snapshot, Store};
 
@@ -125,16 +124,18 @@ impl Writer {
         let mut frame = Frame::default();
         let outcomes = group.iter().map(|request| frame.admit(request, &commit.base, &mut self.keys)).collect();
         let (redefined, payload) = (frame.redefined(&commit.base), frame.payload());
-        if !redefined.is_empty() || (commit.base.tail.is_none() && !payload.is_empty()) {
+        // A backup must stop being one, or the next would overwrite these rows.
+        let needs_new_log = commit.base.tail.is_none() || commit.base.root.backup_of.is_some();
+        if !redefined.is_empty() || (needs_new_log && !payload.is_empty()) {
             commit = commit.after_flush()?;
             redefined.into_iter().try_for_each(|table| commit.define(table))?;
             commit.replace_log(&payload)?;
             return commit.publish().map(|()| outcomes);
         }
-        // Whoever switched to this root may have died before syncing its folder. The log would go with it.
+        // The log is only as durable as the root that names it.
         let (folder, generation) = (&store.folder, commit.base.root.generation);
         if self.synced_root != Some(generation) {
-            folder.disk.sync_folder(&folder.path).at(&folder.path)?;
+            store.sync_root()?;
             self.synced_root = Some(generation);
         }
         if let Some(tail) = &commit.base.tail {

@@ -84,6 +84,22 @@ pub(crate) fn create(folder: &Folder, name: &str, payload: &[u8]) -> Result<()> 
     folder.write_synced(&folder.file(name), &[&heading(), bytes_of(&end.mark()), bytes_of(&frame), payload].concat())
 }
 
+/// The payloads of a damaged log's frames, up to the first that fails its checksum. Its heading is not looked at.
+pub(crate) fn sound_payloads(folder: &Folder, name: &str) -> Result<Vec<u8>> {
+    let path = folder.file(name);
+    let file = match folder.disk.open(&path, Access::Read) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        file => file.at(&path)?,
+    };
+    let mut file = LogFile { length: file.length().at(&path)?, file, path, mark: None };
+    Ok(joined(&file.frames_after(Position::start(name))?))
+}
+
+/// Several frames' payloads as one.
+pub(super) fn joined(frames: &[(Buffer, Position)]) -> Vec<u8> {
+    frames.iter().map(|(payload, _)| &payload[..]).collect::<Vec<_>>().concat()
+}
+
 /// An open log.
 pub(super) struct LogFile {
     file: Box<dyn OpenFile>,

@@ -16,7 +16,7 @@ mod memory;
 mod tail;
 
 pub(crate) use append::Appenders;
-pub(crate) use file::create;
+pub(crate) use file::{create, sound_payloads};
 pub use flush::{Backlog, Flushed};
 pub(crate) use keys::KeyFile;
 pub(crate) use memory::LoggedDate;

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use ticklake_core::{Error, Result};
+use ticklake_core::{Catalog, Error, Result};
 
 use super::entry::{Entry, entries};
-use super::file::{LogFile, Position};
+use super::file::{LogFile, Position, joined};
 use super::keys::Key;
 use super::memory::LoggedDate;
-use crate::Access;
 use crate::layout::Folder;
+use crate::{Access, Snapshot};
 
 /// The rows and keys of a log, up to the end of one frame. Reading on makes a new tail, which shares this one's rows.
 #[derive(Clone)]
@@ -20,7 +20,7 @@ pub(crate) struct Tail {
     pub(crate) path: PathBuf,
     pub(crate) end: Position,
     /// How many bytes followed `end`: a write that is under way, or was cut short.
-    pub(crate) torn_bytes: u64,
+    torn_bytes: u64,
     /// How many entries hold rows.
     pub(super) pieces: usize,
     /// By table, then by date. A table of which there are only keys has no dates.
@@ -103,6 +103,24 @@ impl Tail {
         self.is_marked
     }
 
+    /// What shows that a writer died or the power failed. No writer may have been at work when this was read.
+    pub(crate) fn oddity(&self) -> Option<String> {
+        let path = self.path.display();
+        match self.torn_bytes {
+            0 if self.is_marked => None,
+            0 => Some(format!("{path} is whole, but does not record its end, as after a crash; the next append will")),
+            bytes => Some(format!("{path} ends in {bytes} bytes of a batch that was cut short, which are left out")),
+        }
+    }
+
+    /// Decodes every row.
+    pub(crate) fn check_rows(&self, snapshot: &Snapshot) -> Result<()> {
+        self.tables.iter().try_for_each(|(name, dates)| {
+            let table = snapshot.table(name).map_err(|error| Error::damaged(&self.path, error))?;
+            dates.values().try_for_each(|logged| logged.batches(table, &self.path).map(drop))
+        })
+    }
+
     pub(super) fn has_key(&self, table: &str, key: Key) -> bool {
         let keys = self.keys.lock().unwrap_or_else(PoisonError::into_inner);
         keys.get(table).and_then(|keys| keys.get(&key)).is_some_and(|end| *end <= self.end.offset)
@@ -118,7 +136,6 @@ impl Tail {
         let start = earlier.map_or(Position::start(&self.name), |earlier| earlier.end);
         let mut frames = LogFile::open(folder, &self.name, Access::Read)?.frames_after(start)?;
         frames.retain(|(_, end)| end.offset <= self.end.offset);
-        let payloads: Vec<&[u8]> = frames.iter().map(|(payload, _)| &payload[..]).collect();
-        Ok((frames.last().map_or(start, |(_, end)| *end) == self.end).then(|| payloads.concat()))
+        Ok((frames.last().map_or(start, |(_, end)| *end) == self.end).then(|| joined(&frames)))
     }
 }

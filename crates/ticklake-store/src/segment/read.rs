@@ -1,7 +1,7 @@
 //! Reads a mapped segment. Each block is checked when this process first uses it, and no unchecked byte is served.
 
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -31,9 +31,7 @@ impl SegmentFile {
     pub(crate) fn open(folder: &Folder, entry: &SegmentEntry) -> Result<Self> {
         let path = folder.file(&entry.file);
         let file = folder.disk.map(&path).stored_at(&path)?;
-        if file.len() as u64 != entry.bytes {
-            return Err(Error::damaged(&path, format!("it has {} bytes, not {}", file.len(), entry.bytes)));
-        }
+        check_length(&path, file.len() as u64, entry)?;
         let (body, footer) = Body::open(path, file)?;
         let (ids, bounds, times) = match &footer.runs {
             None => (Dictionary::sorted::<&str>([]), vec![entry.rows as u32].into(), 0..0),
@@ -49,6 +47,11 @@ impl SegmentFile {
         Ok(Self { body, footer, during: entry.first..entry.last + 1, ids, bounds, times, dictionaries })
     }
 
+    /// Checks every block.
+    pub(crate) fn verify(&self) -> Result<()> {
+        (0..self.body.checked.len()).try_for_each(|block| self.body.check(block))
+    }
+
     fn position(&self, field: &Field) -> Option<usize> {
         self.footer.columns.iter().position(|column| column.field.name == field.name)
     }
@@ -57,6 +60,11 @@ impl SegmentFile {
 impl Stored for SegmentFile {
     fn fields(&self) -> Vec<&Field> {
         self.footer.columns.iter().map(|column| &column.field).collect()
+    }
+
+    /// The pages of a file that has been cut short read as zeros, or kill the process. One that has gone reads as it was.
+    fn check_whole(&self, folder: &Folder, entry: &SegmentEntry) -> Result<()> {
+        folder.disk.size(&self.body.path).map_or(Ok(()), |bytes| check_length(&self.body.path, bytes, entry))
     }
 }
 
@@ -122,6 +130,14 @@ impl Segment for SegmentFile {
         let stored = self.position(field).map(|place| &self.footer.columns[place]);
         let extent = stored.filter(|stored| stored.field.ty == field.ty).and_then(|stored| stored.extremes.as_ref());
         extent.map(|extent| self.body.slice(extent, &(0..extent.len() / size_of::<[i64; 2]>()))).transpose()
+    }
+}
+
+fn check_length(path: &Path, bytes: u64, entry: &SegmentEntry) -> Result<()> {
+    if bytes == entry.bytes {
+        Ok(())
+    } else {
+        Err(Error::damaged(path, format!("it has {bytes} bytes, not {}", entry.bytes)))
     }
 }
 

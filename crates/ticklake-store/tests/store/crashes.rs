@@ -1,90 +1,125 @@
-//! Fails each file operation of each kind of write in turn, and then cuts the power.
+//! Every kind of write, swept with every kind of failure. `--nocapture` shows the number of crash points of each.
 
-use std::sync::Arc;
-
-use ticklake_core::Result;
 use ticklake_core::time::{ALL_TIME, day_of};
-use ticklake_store::{Derived, Store, WriteMode};
+use ticklake_core::{Catalog, Result};
+use ticklake_store::{Backlog, Derived, Effort, Load, Store, WriteMode};
 
-use crate::simulated_disk::{Fault, SimulatedDisk};
-use crate::{Tick, batch, context, latest, read_segments, table, tick, write};
+use crate::sweep::Scenario;
+use crate::{Tick, append, batch, context, read, read_segments, table, tick, write};
 
-fn open(disk: &SimulatedDisk) -> Store {
-    Store::on_disk("/markets/db", Arc::new(disk.clone()))
+/// Every tick, once every file has been verified.
+fn ticks(store: &Store) -> Result<Vec<Tick>> {
+    let faults = store.verify(&context(1 << 30), &|_, _| ())?.faults;
+    faults.into_iter().next().map_or_else(|| read(&*store.snapshot()?), Err)
 }
 
-fn sweep(before: &[Tick], change: impl Fn(&Store) -> Result<u64>, after: &[Tick]) {
-    let prepare = |store: &Store| {
-        if !before.is_empty() {
-            write(store, before, WriteMode::Append, None).unwrap();
-        }
-    };
-    sweep_with(prepare, change, |store, is_reported| {
-        let ticks = latest(store);
-        assert!(ticks == after || (ticks == before && !is_reported), "a failure left {ticks:?}");
-    });
-}
-
-/// `check` is given each store that a failure may leave, and whether the change was reported as done.
-fn sweep_with<T>(prepare: impl Fn(&Store), change: impl Fn(&Store) -> Result<T>, check: impl Fn(&Store, bool)) {
-    let mut random = fastrand::Rng::with_seed(5);
-    for for_good in [false, true] {
-        for operation in 0.. {
-            let disk = SimulatedDisk::default();
-            prepare(&open(&disk));
-            disk.fail_after(operation, Fault::Eio { for_good });
-            let is_reported = change(&open(&disk)).is_ok();
-            let luck = [0.0, 0.5, 0.5, 0.5, 1.0].map(|luck| disk.after_power_cut(|| random.f64() < luck));
-            for restarted in luck.iter().chain((!for_good && disk.has_failed()).then_some(&disk)) {
-                check(&open(restarted), is_reported);
-                write(&open(restarted), &[tick("Z", 9, 9)], WriteMode::Append, None).expect("no repair is needed");
-            }
-            if !disk.has_failed() {
-                assert!(is_reported && operation > 5);
-                break;
-            }
-        }
+/// Ingests ticks as a file, which is recognised if it comes again.
+fn ingest(store: &Store, ticks: &[Tick]) -> Result<()> {
+    let load = Load { identity: format!("{ticks:?}"), options: String::new() };
+    match store.snapshot()?.loads("trade")?.contains_key(&load.identity) {
+        true => store.sync_root(),
+        false => write(store, ticks, WriteMode::Append, Some(&load)).map(drop),
     }
 }
 
-#[test]
-fn a_first_ingest_of_two_months_is_whole_or_absent() {
-    let ticks = [tick("A", 30, 1), tick("A", 31, 2)];
-    sweep(&[], |store| write(store, &ticks, WriteMode::Append, None), &ticks);
+/// Appends ticks with a key of their own.
+fn feed(store: &Store, ticks: &[Tick]) -> Result<()> {
+    append(store, ticks, Some(&format!("{ticks:?}"))).map(drop)
+}
+
+fn nothing(_: &Store) -> Result<()> {
+    Ok(())
+}
+
+fn sweep(
+    name: &str,
+    prepare: impl Fn(&Store) -> Result<()>,
+    change: impl Fn(&Store) -> Result<()>,
+    states: &[&[Tick]],
+) {
+    let states: Vec<Vec<Tick>> = states.iter().map(|ticks| ticks.to_vec()).collect();
+    Scenario { name, prepare: &prepare, change: &change, observe: &ticks, states: &states }.check();
 }
 
 #[test]
-fn an_append_is_whole_or_absent() {
-    let ticks = [tick("A", 30, 1), tick("A", 31, 2), tick("B", 30, 3)];
-    sweep(&ticks[..1], |store| write(store, &ticks[1..], WriteMode::Append, None), &ticks);
+fn an_ingest_is_whole_or_absent() {
+    let all = [tick("A", 30, 1), tick("A", 30, 2), tick("A", 31, 3)];
+    sweep("first ingest", nothing, |store| ingest(store, &all), &[&[], &all]);
+    sweep("ingest", |store| ingest(store, &all[..1]), |store| ingest(store, &all[1..]), &[&all[..1], &all]);
+    sweep("ingest after appends", |store| feed(store, &all[..1]), |store| ingest(store, &all[1..]), &[&all[..1], &all]);
 }
 
 #[test]
 fn a_replacement_is_whole_or_absent() {
     let (before, after) = ([tick("A", 1, 1), tick("A", 2, 2)], [tick("A", 1, 1), tick("B", 2, 3)]);
-    sweep(&before, |store| write(store, &after[1..], WriteMode::Replace, None), &after);
+    let replace = |store: &Store| write(store, &after[1..], WriteMode::Replace, None).map(drop);
+    sweep("replacement", |store| ingest(store, &before), replace, &[&before, &after]);
+}
+
+#[test]
+fn an_append_is_whole_or_absent_and_a_retry_doubles_nothing() {
+    let all = [tick("A", 30, 1), tick("A", 30, 2), tick("A", 31, 3), tick("B", 30, 4)];
+    sweep("first append", nothing, |store| feed(store, &all), &[&[], &all]);
+}
+
+/// The ticks, and how many segments hold them.
+fn layout(store: &Store) -> Result<(Vec<Tick>, usize)> {
+    Ok((ticks(store)?, store.snapshot()?.dates("trade")?.iter().map(|on| on.segments).sum()))
+}
+
+#[test]
+fn a_flush_moves_each_row_and_key_once() {
+    let all = vec![tick("A", 30, 1), tick("A", 30, 2), tick("A", 31, 3)];
+    let prepare = |store: &Store| all.chunks(2).try_for_each(|some| feed(store, some));
+    let change = |store: &Store| store.flush(Backlog::Small).and_then(|_| prepare(store));
+    let states = [(all.clone(), 0), (all.clone(), 2)];
+    Scenario { name: "flush", prepare: &prepare, change: &change, observe: &layout, states: &states }.check();
+}
+
+#[test]
+fn a_compaction_changes_no_row() {
+    let all = vec![tick("A", 1, 3), tick("A", 1, 1), tick("A", 1, 2)];
+    let prepare = |store: &Store| all.chunks(1).try_for_each(|one| ingest(store, one));
+    let change = |store: &Store| match store.compact("trade", 1, Effort::Full, &context(1 << 30))?.after {
+        0 => store.sync_root(),
+        _ => Ok(()),
+    };
+    let states = [(all.clone(), 3), (all.clone(), 1)];
+    Scenario { name: "compaction", prepare: &prepare, change: &change, observe: &layout, states: &states }.check();
 }
 
 #[test]
 fn a_deletion_is_whole_or_absent() {
-    let ticks = [tick("A", 1, 1), tick("A", 2, 2), tick("A", 40, 3)];
-    sweep(&ticks, |store| store.delete_dates("trade", &[2, 40]), &ticks[..1]);
-    sweep(&ticks, |store| store.delete_table("trade"), &[]);
+    let all = [tick("A", 1, 1), tick("A", 2, 2), tick("A", 40, 3)];
+    let delete_dates = |store: &Store| match store.snapshot()?.dates("trade")?.len() {
+        1 => store.sync_root(),
+        _ => store.delete_dates("trade", &[2, 40]).map(drop),
+    };
+    let delete_table = |store: &Store| match store.snapshot()?.tables().len() {
+        0 => store.sync_root(),
+        _ => store.delete_table("trade").map(drop),
+    };
+    sweep("deletion", |store| ingest(store, &all), delete_dates, &[&all, &all[..1]]);
+    sweep("deletion of logged rows", |store| feed(store, &all), delete_dates, &[&all, &all[..1]]);
+    sweep("deletion of a table", |store| ingest(store, &all), delete_table, &[&all, &[]]);
 }
 
 const KINDS: [&str; 2] = ["minute", "day"];
 
-/// Derives both kinds from some dates, as bars are generated. Each is a copy of its date's ticks.
-fn generate(store: &Store, dates: &[i64]) -> Result<()> {
+/// Derives both kinds from the dates that lack them, as bars are generated. Each is a copy of its date's ticks.
+pub(crate) fn generate(store: &Store) -> Result<()> {
     let snapshot = store.snapshot()?;
-    let ticks = crate::read(&*snapshot)?;
-    store.mark_derived("trade")?;
-    for &date in dates {
+    let (ticks, mut due) = (read(&*snapshot)?, snapshot.dates("trade")?);
+    due.retain(|on| !on.is_derived);
+    if due.is_empty() {
+        return store.sync_root();
+    }
+    for date in due.iter().map(|on| on.date) {
         let mut derivation = store.derive(&snapshot, "trade", date)?;
         for kind in KINDS {
             derivation.write(kind, &table(), &[batch(&on(date, &ticks))], &context(1 << 30))?;
         }
-        assert!(derivation.commit()?);
+        derivation.commit()?;
     }
     Ok(())
 }
@@ -93,50 +128,38 @@ fn on(date: i64, ticks: &[Tick]) -> Vec<Tick> {
     ticks.iter().filter(|tick| day_of(tick.1) == date).cloned().collect()
 }
 
-/// The dates that have current derived segments, which must be of both kinds and match the ticks.
-fn current_dates(store: &Store) -> Vec<i64> {
-    let [minutes, days] = KINDS.map(|kind| {
-        let mut dates = Vec::new();
-        for (date, derived) in store.snapshot().unwrap().derived("trade", kind, ALL_TIME, &[]).unwrap() {
+/// The ticks, and the dates that have current derived segments. Those must be of both kinds and match the ticks.
+pub(crate) fn with_bars(store: &Store) -> Result<(Vec<Tick>, Vec<i64>)> {
+    let (ticks, mut dates) = (ticks(store)?, [Vec::new(), Vec::new()]);
+    for (kind, dates) in KINDS.iter().zip(&mut dates) {
+        for (date, derived) in store.snapshot()?.derived("trade", kind, ALL_TIME, &[])? {
             if let Derived::Current(segment) = derived {
-                assert_eq!(read_segments(&[segment]).unwrap(), on(date, &latest(store)));
+                assert_eq!(read_segments(&[segment])?, on(date, &ticks));
                 dates.push(date);
             }
         }
-        dates
-    });
+    }
+    let [minutes, days] = dates;
     assert_eq!(minutes, days);
-    days
+    Ok((ticks, days))
 }
 
 #[test]
 fn each_date_of_a_generation_is_whole_or_absent() {
-    let ticks = [tick("A", 1, 1), tick("A", 40, 2), tick("B", 1, 3)];
-    for has_stale_date in [false, true] {
-        let prepare = |store: &Store| {
-            write(store, &ticks[..2], WriteMode::Append, None).unwrap();
-            if has_stale_date {
-                generate(store, &[1]).unwrap();
-            }
-            write(store, &ticks[2..], WriteMode::Append, None).unwrap();
-        };
-        let check = |store: &Store, is_reported: bool| {
-            let done = current_dates(store);
-            assert_eq!(latest(store), ticks);
-            assert!(done == [1, 40] || ([1, 40].starts_with(&done) && !is_reported), "a failure left {done:?}");
-            generate(store, &[1, 40][done.len()..]).unwrap();
-            assert_eq!(current_dates(store), [1, 40]);
-        };
-        sweep_with(prepare, |store| generate(store, &[1, 40]), check);
-    }
+    let all = vec![tick("A", 1, 1), tick("A", 40, 2), tick("B", 1, 3)];
+    // The first date has stale bars, and the second none.
+    let prepare = |store: &Store| ingest(store, &all[..1]).and_then(|()| generate(store)).and(ingest(store, &all[1..]));
+    let states = [vec![], vec![1], vec![1, 40]].map(|dates| (all.clone(), dates));
+    Scenario { name: "bars", prepare: &prepare, change: &generate, observe: &with_bars, states: &states }.check();
 }
 
 #[test]
 fn a_late_tick_and_the_staleness_of_its_date_land_together() {
-    let ticks = [tick("A", 1, 1), tick("B", 1, 2)];
-    let prepare = |store: &Store| {
-        write(store, &ticks[..1], WriteMode::Append, None).and_then(|_| generate(store, &[1])).unwrap();
-    };
-    let check = |store: &Store, _| assert_eq!(current_dates(store).is_empty(), latest(store) == ticks);
-    sweep_with(prepare, |store| write(store, &ticks[1..], WriteMode::Append, None), check);
+    let all = [tick("A", 1, 1), tick("B", 1, 2)];
+    let prepare = |store: &Store| ingest(store, &all[..1]).and_then(|()| generate(store));
+    let states = [(all[..1].to_vec(), vec![1]), (all.to_vec(), vec![])];
+    for (name, add) in [("late ingest", ingest as fn(&Store, &[Tick]) -> _), ("late append", feed)] {
+        let change = |store: &Store| add(store, &all[1..]);
+        Scenario { name, prepare: &prepare, change: &change, observe: &with_bars, states: &states }.check();
+    }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use ticklake_core::{Catalog, ErrorKind};
 use ticklake_store::{Store, WriteMode};
 
-use crate::{Tick, read, tick, write};
+use crate::{Tick, append, read, tick, write};
 
 fn stored_files(folder: &Path) -> Vec<PathBuf> {
     fs::read_dir(folder.join("segments"))
@@ -20,7 +20,8 @@ fn stored_files(folder: &Path) -> Vec<PathBuf> {
 fn damage_is_named_and_never_served() {
     let folder = tempfile::tempdir().unwrap();
     let mut ticks: Vec<Tick> = (0..40).map(|size| tick(["A", "B", ""][size as usize % 3], size % 2, size)).collect();
-    write(&Store::new(folder.path()), &ticks, WriteMode::Append, None).unwrap();
+    write(&Store::new(folder.path()), &ticks[..36], WriteMode::Append, None).unwrap();
+    ticks[36..].chunks(2).for_each(|some| assert!(append(&Store::new(folder.path()), some, None).unwrap()));
     ticks.sort();
     for path in stored_files(folder.path()) {
         let sound = fs::read(&path).unwrap();
@@ -58,6 +59,18 @@ fn a_search_is_not_misled_by_a_block_that_it_only_passes_through() {
     let segment = Store::new(folder.path()).snapshot().unwrap().segments("trade", 0..1).unwrap().remove(0);
     assert_eq!(segment.search(0..50_000, 10), Ok(10));
     assert_eq!(segment.search(0..50_000, 49_000).unwrap_err().kind(), ErrorKind::Damaged);
+}
+
+#[test]
+fn a_file_that_is_cut_short_while_it_is_mapped_is_not_read() {
+    let folder = tempfile::tempdir().unwrap();
+    let (store, ticks) = (Store::new(folder.path()), (0..5000).map(|size| tick("A", 0, size)).collect::<Vec<_>>());
+    write(&store, &ticks, WriteMode::Append, None).unwrap();
+    assert_eq!(crate::latest(&store), ticks);
+    let path = stored_files(folder.path()).into_iter().max_by_key(|path| path.metadata().unwrap().len()).unwrap();
+    fs::File::options().write(true).open(&path).unwrap().set_len(100).unwrap();
+    let error = read(&*store.snapshot().unwrap()).unwrap_err().to_string();
+    assert!(error.starts_with(&format!("{} is damaged: it has 100 bytes", path.display())), "{error}");
 }
 
 #[test]

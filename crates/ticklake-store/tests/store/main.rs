@@ -2,8 +2,10 @@
 
 mod crashes;
 mod damage;
-#[allow(dead_code)]
+mod log;
+mod reclaim;
 mod simulated_disk;
+mod sweep;
 mod writers;
 
 use std::sync::Arc;
@@ -48,7 +50,16 @@ fn write(store: &Store, ticks: &[Tick], mode: WriteMode, load: Option<&Load>) ->
     Ok(transaction.commit()?.rows)
 }
 
-/// Every tick, sorted.
+fn append(store: &Store, ticks: &[Tick], key: Option<&str>) -> Result<bool> {
+    store.append(&table(), &[batch(ticks)], key, &context(1 << 30))
+}
+
+/// How many rounds to run: few, unless `TICKLAKE_LONG` is set.
+fn scaled(quick: usize, long: usize) -> usize {
+    if std::env::var_os("TICKLAKE_LONG").is_some() { long } else { quick }
+}
+
+/// Every tick, by id, then time, then arrival.
 fn read(catalog: &dyn Catalog) -> Result<Vec<Tick>> {
     read_segments(&catalog.segments("trade", ALL_TIME)?)
 }
@@ -67,7 +78,7 @@ fn read_segments(segments: &[Arc<dyn Segment>]) -> Result<Vec<Tick>> {
             }
         }
     }
-    ticks.sort();
+    ticks.sort_by(|a, b| (&a.0, a.1).cmp(&(&b.0, b.1)));
     Ok(ticks)
 }
 

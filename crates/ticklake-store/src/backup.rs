@@ -1,0 +1,102 @@
+//! Copies one snapshot into another folder, as one commit there.
+//!
+//! A copy by other means is unsafe beside a writer, which may remove a file before the copy reaches it.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use ticklake_core::{Context, Error, Result};
+
+use crate::commit::Commit;
+use crate::draft::Draft;
+use crate::layout::At;
+use crate::manifest::{Root, SegmentEntry};
+use crate::verify::verify_segment;
+use crate::{Snapshot, Store, cold, reclaim};
+
+/// What a backup copied.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Copied {
+    /// How many segments were copied.
+    pub segments: usize,
+    /// Their size, and that of the log.
+    pub bytes: u64,
+    /// How many the last backup had already.
+    pub unchanged: usize,
+}
+
+impl Store {
+    /// Makes `copy` what this store is now: whole and durable, or else as it was. Only what it lacks is copied, and that
+    /// is checked first. `progress` counts bytes.
+    ///
+    /// # Errors
+    /// If `copy` has tables, unless it is an untouched backup of this store; or if a file is damaged.
+    pub fn back_up(&self, copy: &Self, context: &Context, progress: &dyn Fn(u64, u64)) -> Result<Copied> {
+        let (snapshot, source) = (self.snapshot()?, self.path().to_string_lossy().into_owned());
+        let last = copy.snapshot()?;
+        check_replaceable(&last.root, &source, copy.path())?;
+        Commit::create_database(copy)?;
+        let mut draft = Draft::new(&copy.folder)?;
+        let had = reclaim::files(&copy.folder, std::slice::from_ref(&last.root), |_, _| true)?;
+        let had: BTreeSet<&String> =
+            had.iter().chain(segments(&last)?.into_iter().map(|segment| &segment.file)).collect();
+
+        let (unchanged, wanted): (Vec<_>, Vec<_>) =
+            segments(&snapshot)?.into_iter().partition(|segment| had.contains(&segment.file));
+        let mut copied = Copied { segments: wanted.len(), bytes: 0, unchanged: unchanged.len() };
+        let total = wanted.iter().map(|segment| segment.bytes).sum();
+        for segment in wanted {
+            progress(copied.bytes, total);
+            context.check()?;
+            verify_segment(&self.folder, segment)?;
+            match cold::is_cold(&segment.file) {
+                true => return Err(Error::internal("cold")),
+                false => self.copy_file(&segment.file, &mut draft)?,
+            }
+            copied.bytes += segment.bytes;
+        }
+        progress(total, total);
+        for entry in snapshot.root.tables.values() {
+            entry.keys.iter().try_for_each(|keys| keys.read(&self.folder).map(drop))?;
+            let small = entry.months.values().chain(entry.keys.iter().map(|keys| &keys.file));
+            small.filter(|file| !had.contains(file)).try_for_each(|file| self.copy_file(file, &mut draft))?;
+        }
+        let logged = snapshot.tail.as_ref().map(|tail| tail.payloads_after(&self.folder, None)).transpose()?;
+        let taken_back = || Error::io(self.path(), "an append failed during the backup; run it again");
+        let logged = logged.unwrap_or(Some(Vec::new())).ok_or_else(taken_back)?;
+        copied.bytes += logged.len() as u64;
+
+        let mut commit = Commit::start(copy)?;
+        // Creating it was one commit. Any other may have removed files that it had.
+        if commit.base.root.generation != last.root.generation.max(1) {
+            return Err(Error::invalid(format!("{} changed during the backup", copy.path().display())));
+        }
+        drop(had);
+        drop(last);
+        commit.become_backup(&snapshot.root, source);
+        commit.replace_log(&logged)?;
+        commit.publish_with(draft).map(|()| copied)
+    }
+
+    fn copy_file(&self, name: &str, draft: &mut Draft) -> Result<()> {
+        let (path, to) = (self.folder.file(name), draft.folder);
+        draft.adopt(name);
+        to.write_synced(&to.file(name), &self.folder.disk.map(&path).stored_at(&path)?)
+    }
+}
+
+fn check_replaceable(root: &Root, source: &str, path: &Path) -> Result<()> {
+    let why = match &root.backup_of {
+        _ if root.tables.is_empty() => return Ok(()),
+        Some(other) if other == source => return Ok(()),
+        Some(other) => format!("it is a backup of {other}"),
+        None => "it is a database that has been written to".to_owned(),
+    };
+    Err(Error::invalid(format!("{} would be overwritten, but {why}; give another folder", path.display())))
+}
+
+/// Every segment, derived ones included.
+fn segments(snapshot: &Snapshot) -> Result<Vec<&SegmentEntry>> {
+    let dates = snapshot.root.tables.keys().map(|table| snapshot.entries(table)).collect::<Result<Vec<_>>>()?;
+    Ok(dates.into_iter().flatten().flat_map(|(_, entry)| entry.all_segments()).collect())
+}
