@@ -19,11 +19,11 @@ mod torq;
 mod upkeep;
 
 pub use arguments::is_given;
-pub use bars::{BarCatalog, BarTable, Bars, Level};
+pub use bars::{BarCatalog, BarPieces, BarTable, Bars, Level};
 pub use json::parse_request;
 pub use output::read_timeout;
 use serde_json::Value as Json;
-pub use settings::Settings;
+pub use settings::{BackendKind, BackendSettings, LOCAL, Settings, SqlSettings, SqlTable};
 use ticklake_core::plan::Query;
 use ticklake_core::{Error, Result};
 pub use upkeep::{BarsRequest, read_log_request};
@@ -65,7 +65,7 @@ pub fn plan(api: &str, request: &Json, catalog: &dyn BarCatalog, settings: &Sett
         "getTicks" => kx::get_ticks(request, catalog, settings),
         "getStats" => kx::get_stats(request, catalog, settings),
         "getBars" => kx::get_bars(request, catalog, settings),
-        "getdata" | "buildquery" => torq::getdata(api, request, catalog, api == "buildquery"),
+        "getdata" | "buildquery" => torq::getdata(api, request, catalog, settings),
         "aggregate" => onetick::aggregate(request, catalog, settings),
         "joinWithAggregatedWindow" => onetick::join_with_aggregated_window(request, catalog, settings),
         "joinByTime" => onetick::join_by_time(request, catalog, settings),

@@ -1,5 +1,6 @@
 //! `ticklake tables`.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
@@ -55,9 +56,17 @@ fn state_of_bars(info: &TableInfo) -> String {
     match due.map(|state| format!("{} {}", dates(state), state.name())).collect::<Vec<_>>() {
         _ if info.bar_tables.is_empty() => String::new(),
         _ if info.fault.is_some() => "unknown".to_owned(),
+        _ if !info.dates.is_empty() && info.dates.iter().all(|on| on.bars.is_none()) => "at back ends".to_owned(),
         due if due.is_empty() => BarState::Current.name().to_owned(),
         due => due.join(", "),
     }
+}
+
+/// The back ends that answer for any of a table's dates, in the order of their first.
+fn backends(info: &TableInfo) -> String {
+    let mut seen = HashSet::new();
+    let names = info.dates.iter().flat_map(|on| &on.backends).filter(|name| seen.insert(*name));
+    names.cloned().collect::<Vec<_>>().join(", ")
 }
 
 /// A paragraph that names the tables of bars, if there are any.
@@ -80,6 +89,9 @@ pub(crate) fn overview(tables: &[TableInfo]) -> String {
         .column("dates", Left, tables.iter().map(dates));
     if tables.iter().any(|info| !info.bar_tables.is_empty()) {
         list = list.column("bars", Left, tables.iter().map(state_of_bars));
+    }
+    if tables.iter().any(|info| !backends(info).is_empty()) {
+        list = list.column("back ends", Left, tables.iter().map(backends));
     }
     format!("{}{}", list.column("columns", Left, tables.iter().map(columns)), bar_tables(tables))
 }
@@ -109,6 +121,9 @@ fn describe(info: &TableInfo, out: &mut Output) -> Result<()> {
         .column("segments", Right, dates.iter().map(|on| on.segments));
     if dates.iter().any(|on| on.bars.is_some()) {
         list = list.column("bars", Left, dates.iter().map(|on| on.bars.map_or("", BarState::name)));
+    }
+    if dates.iter().any(|on| !on.backends.is_empty()) {
+        list = list.column("back ends", Left, dates.iter().map(|on| on.backends.join(", ")));
     }
     if !dates.is_empty() {
         out.print(format_args!("\n{list}"))?;

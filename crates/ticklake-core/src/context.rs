@@ -105,6 +105,12 @@ impl Context {
         Self { cancel, ..self.clone() }
     }
 
+    /// Like [`Context::with_cancel`], for work on another thread than the caller's, which alone asks the watcher.
+    #[must_use]
+    pub fn apart(&self, cancel: Cancel) -> Self {
+        Self { watcher: None, ..self.with_cancel(cancel) }
+    }
+
     /// The same threads, for work that stops once `timeout` has passed.
     #[must_use]
     pub fn with_timeout(&self, timeout: Duration) -> Self {

@@ -28,6 +28,6 @@ pub use context::{Cancel, Context, Limits};
 pub use error::{Error, ErrorKind, Result};
 pub use expr::Expr;
 pub use memory_segment::MemorySegment;
-pub use source::{BLOCK_ROWS, Catalog, Need, Segment, Table};
+pub use source::{BLOCK_ROWS, Batches, Catalog, Need, Segment, Table};
 pub use types::Type;
 pub use value::Value;

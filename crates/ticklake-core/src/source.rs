@@ -52,6 +52,9 @@ pub struct Need<'a> {
     pub is_read: bool,
 }
 
+/// Rows that are computed as they are asked for. They end after an error.
+pub type Batches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
+
 /// Tables as they stood at one moment.
 pub trait Catalog: Send + Sync {
     /// Every table.
@@ -72,6 +75,11 @@ pub trait Catalog: Send + Sync {
 
     /// The plan that a table stands for, if it has no segments of its own.
     fn view(&self, _table: &str) -> Result<Option<Plan>> {
+        Ok(None)
+    }
+
+    /// The `wanted` columns of a table whose rows arrive from elsewhere, in their order, if it is such a table.
+    fn feed(&self, _table: &str, _wanted: &dyn Fn(&str) -> bool) -> Result<Option<(Schema, Batches)>> {
         Ok(None)
     }
 

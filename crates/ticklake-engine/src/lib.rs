@@ -11,6 +11,7 @@
 
 mod aggregate;
 mod eval;
+mod feed;
 mod group;
 mod lanes;
 mod operators;

@@ -19,6 +19,7 @@ pub struct Database {
     pub(crate) settings: Arc<Mutex<(String, Arc<Settings>)>>,
     /// Held while crowded segments are merged.
     pub(crate) compacting: Arc<Mutex<()>>,
+    pub(crate) gateway: Arc<crate::gateway::Gateway>,
 }
 
 impl Database {
@@ -43,7 +44,7 @@ impl Database {
         }
         let path = std::path::absolute(&path).map_err(|error| Error::invalid(format!("database folder: {error}")))?;
         let (store, context) = (Arc::new(Store::new(path)), Context::new(limits));
-        Ok(Self { store, context, settings: Arc::default(), compacting: Arc::default() })
+        Ok(Self { store, context, settings: Arc::default(), compacting: Arc::default(), gateway: Arc::default() })
     }
 
     /// The folder.

@@ -6,7 +6,9 @@ use std::sync::{Arc, PoisonError};
 use serde_json::Value as Json;
 use ticklake_api::Settings;
 use ticklake_core::plan::{Plan, Query};
-use ticklake_core::{Batch, Column, Error, Result, Text, Type};
+use ticklake_core::{Batch, Catalog, Column, Context, Error, Result, Text, Type};
+use ticklake_engine::Stream;
+use ticklake_gateway::{Division, Explanation, Layout, wire};
 use ticklake_store::Snapshot;
 
 use crate::bars::WithBars;
@@ -18,8 +20,7 @@ impl Database {
     /// # Errors
     /// If the request or the settings are refused, or a file that the request needs is damaged.
     pub fn query(&self, api: &str, request: &Json) -> Result<Answer> {
-        let (query, catalog) = self.plan(api, request)?;
-        self.start(&query, catalog)
+        self.planned(|catalog| ticklake_api::plan(api, request, catalog, &catalog.settings), WithBars::answer)
     }
 
     /// Starts a plan, as the dialects make them and `ticklake.otp` does: a [`Query`] in JSON. That form is not stable.
@@ -27,11 +28,22 @@ impl Database {
     /// # Errors
     /// If the text is not a plan, or the plan does not fit the tables.
     pub fn run_plan(&self, json: &str) -> Result<Answer> {
-        let mut reader = serde_json::Deserializer::from_str(check_nesting(json)?);
-        reader.disable_recursion_limit();
-        let query = serde::Deserialize::deserialize(&mut reader)
-            .map_err(|cause| Error::invalid(format!("the plan: {cause}")))?;
-        self.start(&query, self.catalog(self.store.snapshot()?)?)
+        let query: Query = wire::read_plan(json.as_bytes())?;
+        self.with_tables(self.store.snapshot()?, |_| Ok(query.clone()), WithBars::answer)
+    }
+
+    /// The rows of a reference table, in their order of arrival.
+    ///
+    /// # Errors
+    /// If there is no such reference table.
+    pub fn reference(&self, table: &str) -> Result<Answer> {
+        self.planned(|catalog| Ok(Plan::Values(catalog.reference(table)?).into()), WithBars::answer)
+    }
+
+    /// Fails if the database is missing or damaged. No back end is asked.
+    pub fn check_exists(&self) -> Result<()> {
+        let snapshot = self.snapshot()?;
+        snapshot.tables().iter().try_for_each(|table| snapshot.dates(&table.name).map(drop))
     }
 
     /// Rows that are at hand, as an answer, so that they can be written in any format.
@@ -40,21 +52,7 @@ impl Database {
     /// If the database is damaged.
     pub fn present(&self, rows: Batch) -> Result<Answer> {
         let catalog = WithBars::new(self.store.snapshot()?, Arc::default(), self.context.clone());
-        self.start(&Plan::Values(rows).into(), catalog)
-    }
-
-    fn start(&self, query: &Query, catalog: WithBars) -> Result<Answer> {
-        let context = query.timeout.map_or_else(|| self.context.clone(), |timeout| self.context.with_timeout(timeout));
-        let catalog = catalog.within(&context);
-        if query.describes {
-            let text = Column::text(
-                Type::String,
-                Text::plain([ticklake_engine::explain(query, Arc::new(catalog.clone()), &context)?]),
-            );
-            let description = Batch::from_columns([("proc", Column::symbols(["hdb"])), ("query", text)]);
-            return self.start(&Plan::Values(description).into(), catalog);
-        }
-        Ok(Answer::new(ticklake_engine::run(query, Arc::new(catalog), &context)?, query, context))
+        catalog.answer(&Plan::Values(rows).into())
     }
 
     /// Checks a request, and describes what answering it would read and skip, and its steps.
@@ -62,13 +60,35 @@ impl Database {
     /// # Errors
     /// If the request or the settings are refused.
     pub fn explain(&self, api: &str, request: &Json) -> Result<String> {
-        let (query, catalog) = self.plan(api, request)?;
-        ticklake_engine::explain(&query, Arc::new(catalog), &self.context)
+        self.planned(|catalog| ticklake_api::plan(api, request, catalog, &catalog.settings), WithBars::explain)
     }
 
-    fn plan(&self, api: &str, request: &Json) -> Result<(Query, WithBars)> {
-        let catalog = self.catalog(self.snapshot()?)?;
-        Ok((ticklake_api::plan(api, request, &catalog, &catalog.settings)?, catalog))
+    /// Plans a query on the latest tables, and passes both to `next`.
+    pub(crate) fn planned<T>(
+        &self,
+        plan: impl Fn(&WithBars) -> Result<Query>,
+        next: impl Fn(WithBars, &Query) -> Result<T>,
+    ) -> Result<T> {
+        self.with_tables(self.snapshot()?, plan, next)
+    }
+
+    fn with_tables<T>(
+        &self,
+        snapshot: Arc<Snapshot>,
+        plan: impl Fn(&WithBars) -> Result<Query>,
+        next: impl Fn(WithBars, &Query) -> Result<T>,
+    ) -> Result<T> {
+        let own = self.catalog(snapshot)?;
+        if !own.settings.backends().is_empty() {
+            return self.as_gateway(&own, plan, next);
+        }
+        let query = plan(&own)?;
+        next(own.within(&self.context_for(&query)), &query)
+    }
+
+    /// The context of a query that starts now.
+    pub(crate) fn context_for(&self, query: &Query) -> Context {
+        query.timeout.map_or_else(|| self.context.clone(), |timeout| self.context.with_timeout(timeout))
     }
 
     /// A snapshot's tables, and their bars as the settings define them now.
@@ -94,23 +114,42 @@ impl Database {
     }
 }
 
-/// Each step of a plan nests two levels deeper, so serde_json's own limit would allow only some fifty steps.
-fn check_nesting(json: &str) -> Result<&str> {
-    const MOST_LEVELS: usize = 600;
-    let (mut depth, mut is_quoted, mut bytes) = (0_usize, false, json.bytes());
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'"' => is_quoted = !is_quoted,
-            b'\\' => drop(bytes.next()),
-            b'[' | b'{' if !is_quoted => depth += 1,
-            b']' | b'}' if !is_quoted => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        if depth > MOST_LEVELS {
-            return Err(Error::invalid(format!(
-                "the plan has too many steps: it nests deeper than {MOST_LEVELS} levels"
-            )));
-        }
+impl WithBars {
+    fn answer(self, query: &Query) -> Result<Answer> {
+        let context = self.context.clone();
+        let mut answer = Answer::new(self.start(query)?, query, context);
+        answer.keys = if query.describes { 0 } else { query.keys };
+        Ok(answer)
     }
-    Ok(json)
+
+    /// A query's rows or, if it only describes its work, a row for each place that would do some.
+    pub(crate) fn start(self, query: &Query) -> Result<Stream> {
+        let context = self.context.clone();
+        let asked = match self.division(query) {
+            Some(division) if query.describes => division.explain(query)?.asked,
+            Some(division) => return division.start(query),
+            None if query.describes => vec![("hdb".to_owned(), self.explain(query)?)],
+            None => return ticklake_engine::run(query, Arc::new(self), &context),
+        };
+        let (procs, texts): (Vec<_>, Vec<_>) = asked.into_iter().unzip();
+        let texts = Column::text(Type::String, Text::plain(texts));
+        let rows = Batch::from_columns([("proc", Column::symbols(procs)), ("query", texts)]);
+        Ok(Stream::of(rows.schema().clone(), Box::new(std::iter::once(Ok(rows))), &context))
+    }
+
+    fn explain(self, query: &Query) -> Result<String> {
+        let Some(division) = self.division(query) else {
+            return ticklake_engine::explain(query, Arc::new(self.clone()), &self.context);
+        };
+        let Explanation { asked, rest } = division.explain(query)?;
+        let block = |heading: &str, text: &str| format!("{heading}\n  {}", text.replace('\n', "\n  "));
+        let asked = asked.iter().map(|(name, text)| block(&format!("ask {name} to"), text));
+        Ok(asked.chain([block("and here", &rest.to_string())]).collect::<Vec<_>>().join("\n"))
+    }
+
+    /// How a query is divided, unless it all runs here.
+    pub(crate) fn division(&self, query: &Query) -> Option<Division> {
+        let routes = self.routes.as_ref()?.only(query.procs.clone());
+        Some(Division::new(Arc::new(self.clone()), Layout::Gateway(routes.into()), &self.context))
+    }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use ticklake_api::{BarCatalog, Level};
 use ticklake_core::time::{parse_date, show_date};
 use ticklake_core::{Catalog, Error, Result, Table};
+use ticklake_gateway::Trail;
 
 use crate::Database;
 use crate::bars::{self, BarState, WithBars, refuse_bar_table};
@@ -24,12 +25,12 @@ pub struct TableInfo {
     pub bar_tables: Vec<String>,
     /// If it is a table of bars, the table that they come from. Its rows and bytes are then those that are stored.
     pub source: Option<String>,
-    /// The fault in the settings that keeps the state of its bars from being known.
+    /// The fault in the settings that keeps the state of its bars from being known, or its back ends from answering.
     pub fault: Option<Error>,
 }
 
 /// How much a table holds on one UTC date.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct DateInfo {
     /// The date, as `2024-01-02`.
     pub date: String,
@@ -41,13 +42,15 @@ pub struct DateInfo {
     pub segments: usize,
     /// The state of their bars, if the table is one that has bars.
     pub bars: Option<BarState>,
+    /// In a gateway, the back ends that answer for them. Only the rows and bytes count those other than `local`.
+    pub backends: Vec<String>,
 }
 
 impl Database {
     /// Every table but those of bars, by name. A fault in the settings is reported with the tables that it concerns.
     ///
     /// # Errors
-    /// If the database is missing or damaged.
+    /// If the database is missing or damaged, or one of its back ends fails.
     pub fn tables(&self) -> Result<Vec<TableInfo>> {
         let listing = self.listing()?;
         listing.catalog.tables().into_iter().map(|table| listing.describe(table)).collect()
@@ -69,7 +72,7 @@ impl Database {
         let (snapshot, settings) = (self.snapshot()?, self.settings());
         let catalog =
             WithBars::new(snapshot, settings.clone().unwrap_or_else(|_| Arc::default()), self.context.clone());
-        Ok(Listing { catalog, fault: settings.err() })
+        Ok(Listing { catalog: self.with_backends(catalog, &Trail::default())?, fault: settings.err() })
     }
 
     /// Deletes a table's ticks on some UTC dates, such as `2024-01-02`, all at once. Returns how many there were.
@@ -129,8 +132,9 @@ impl Listing {
             bytes: on.bytes,
             segments: on.segments,
             bars: states.get(place).map(|(_, state)| *state),
+            backends: Vec::new(),
         });
-        Ok(TableInfo {
+        catalog.with_holdings(TableInfo {
             table: table.clone(),
             rows,
             bytes,

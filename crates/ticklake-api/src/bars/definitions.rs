@@ -65,7 +65,7 @@ impl Bars {
         };
         let queries = configured.iter().flat_map(|bars| &bars.queries).map(query).collect::<Result<_>>()?;
         let (time, id, source) = (time.to_owned(), id.to_owned(), source.name.clone());
-        Ok(Self { time, id, source, minute, day, columns, day_functions, queries })
+        Ok(Self { time, id, source, minute, day, columns, day_functions, queries, foreign: Vec::new() })
     }
 }
 

@@ -7,8 +7,9 @@
 
 mod definitions;
 mod pieces;
+mod shipped;
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use ticklake_core::expr::Aggregate;
 use ticklake_core::plan::{Aggregation, Buckets, Grid, Named, Operator, Period, Plan};
@@ -16,6 +17,7 @@ use ticklake_core::time::{DAY, MINUTE};
 use ticklake_core::{Catalog, Expr, Field, Result, Table};
 
 pub(crate) use self::definitions::substitute;
+pub use self::shipped::BarPieces;
 
 /// Tables, some of which have bars.
 pub trait BarCatalog: Catalog {
@@ -85,6 +87,8 @@ pub struct Bars {
     pub(crate) day_functions: Vec<Named>,
     /// Each as written, over the names of visible columns.
     pub(crate) queries: Vec<Named>,
+    /// The pieces that a gateway names otherwise than this database would, so that no stored column can stand for them.
+    foreign: Vec<String>,
 }
 
 /// One level of a table's bars.
@@ -131,13 +135,19 @@ impl Bars {
         Plan::Scan(table.stored.name.clone()).then(Operator::Project(table.shown.clone()))
     }
 
-    /// The stored table with only the pieces that are `wanted`, and the plan that computes one UTC date of it for the ids
-    /// that pass some conditions.
-    pub fn compute(&self, level: Level, date: i64, ids: &[Expr], wanted: impl Fn(&str) -> bool) -> (Table, Plan) {
+    /// The stored table with only the pieces that are `wanted`, and the plan that computes some UTC dates of it for the
+    /// ids that pass some conditions.
+    pub fn compute(
+        &self,
+        level: Level,
+        dates: RangeInclusive<i64>,
+        ids: &[Expr],
+        wanted: impl Fn(&str) -> bool,
+    ) -> (Table, Plan) {
         let BarTable { stored, pieces, .. } = self.table(level);
         let (input, unit) =
             if level == Level::Minute { (&self.source, MINUTE) } else { (&self.minute.stored.name, DAY) };
-        let period = Period::of(date.saturating_mul(DAY)..(date + 1).saturating_mul(DAY));
+        let period = Period::of(dates.start().saturating_mul(DAY)..(dates.end() + 1).saturating_mul(DAY));
         let (column, name, grid) = (self.time.clone(), self.time.clone(), Grid::Elapsed { origin: 0, unit });
         let aggregation = Aggregation {
             buckets: Some(Buckets { column, name, grid, size: 1, period: Period::ALL, window: None, rack: None }),

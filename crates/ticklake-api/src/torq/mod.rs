@@ -17,6 +17,7 @@ use ticklake_q::parse_data;
 
 use crate::arguments::{Arguments, boolean, choice, expected, items, names, text};
 use crate::scope::Scope;
+use crate::{LOCAL, Settings};
 
 pub(crate) const PARAMETERS: &[&str] = &[
     "tablename",
@@ -66,8 +67,8 @@ struct Request<'a> {
     id: &'a str,
 }
 
-/// Plans `getdata` or, if it `describes` whatever the request says, `buildquery`.
-pub(crate) fn getdata(api: &str, request: &Json, catalog: &dyn Catalog, describes: bool) -> Result<Query> {
+/// Plans `getdata` or `buildquery`.
+pub(crate) fn getdata(api: &str, request: &Json, catalog: &dyn Catalog, settings: &Settings) -> Result<Query> {
     let arguments = Arguments::new(api, request, &[PARAMETERS, &REFUSED.map(|(name, _)| name)])?;
     arguments.need(api, &PARAMETERS[..3])?;
     if let Some((name, why)) = REFUSED.iter().find(|(name, _)| arguments.has(name)) {
@@ -85,14 +86,14 @@ pub(crate) fn getdata(api: &str, request: &Json, catalog: &dyn Catalog, describe
     let rows = request.rows()?;
     let select = request.select()?;
     let plan = request.arrange(select.apply(rows.plan(&request.scope)), &select)?;
-    // A database that has no back ends is both of TorQ's.
-    request.names("procs", |name| choice(&name.into(), &[("hdb", ()), ("rdb", ())]))?;
+    let procs = request.names("procs", |name| back_end(name, settings))?;
     let flag = |name| request.data(name, boolean);
     Ok(Query {
         timeout: arguments.read("timeout", timeout)?,
         as_written: [flag("optimisation")?, flag("queryoptimisation")?].contains(&Some(false)),
-        describes: describes | [flag("getquery")?, flag("dryrun")?].contains(&Some(true)),
+        describes: (api == "buildquery") | [flag("getquery")?, flag("dryrun")?].contains(&Some(true)),
         keys: select.keys,
+        procs,
         ..plan.into()
     })
 }
@@ -132,6 +133,17 @@ fn symbol(value: &Json) -> Result<&str> {
         [name] => text(name).map(|name| name.strip_prefix('`').unwrap_or(name)),
         _ => Err(expected("one name", value)),
     }
+}
+
+fn back_end(name: &str, settings: &Settings) -> Result<String> {
+    let known = match settings.backends() {
+        // A database that has no back ends is both of TorQ's.
+        [] => vec![("hdb", ()), ("rdb", ())],
+        backends => {
+            backends.iter().map(|backend| backend.name.as_str()).chain([LOCAL]).map(|name| (name, ())).collect()
+        }
+    };
+    choice(&name.into(), &known).map(|()| name.to_owned())
 }
 
 fn timeout(value: &Json) -> Result<Duration> {

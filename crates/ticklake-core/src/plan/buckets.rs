@@ -98,6 +98,17 @@ pub struct Buckets {
     pub rack: Option<Rack>,
 }
 
+impl Buckets {
+    /// The units in a *pane*: the longest piece of time of which every bucket and window is made.
+    pub fn pane(&self) -> i64 {
+        let (mut units, mut rest) = (self.size, self.window.unwrap_or(self.size));
+        while rest > 0 {
+            (units, rest) = (rest, units % rest);
+        }
+        units
+    }
+}
+
 /// Which empty buckets a group gets: those that overlap the period, unless they lie wholly on holidays.
 ///
 /// They hold the aggregates of nothing.

@@ -7,6 +7,7 @@ mod buckets;
 mod display;
 mod period;
 mod series;
+mod walk;
 
 use std::time::Duration;
 
@@ -44,11 +45,15 @@ pub struct Query {
     /// How many of the first columns are keys, for a client that has keyed tables.
     #[serde(default)]
     pub keys: usize,
+    /// The only back ends of a gateway that are asked, if not all.
+    #[serde(default)]
+    pub procs: Option<Vec<String>>,
 }
 
 impl From<Plan> for Query {
     fn from(plan: Plan) -> Self {
-        Self { plan, zone: Zone::UTC, zoned_columns: None, timeout: None, as_written: false, describes: false, keys: 0 }
+        let (zone, zoned_columns) = (Zone::UTC, None);
+        Self { plan, zone, zoned_columns, timeout: None, as_written: false, describes: false, keys: 0, procs: None }
     }
 }
 

@@ -25,13 +25,11 @@ pub(super) struct Panes {
 
 impl Panes {
     pub(super) fn new(buckets: &Buckets) -> Result<Self> {
-        let (mut units, mut rest) = (buckets.size, buckets.window.unwrap_or(buckets.size));
+        let (units, rest) = (buckets.size, buckets.window.unwrap_or(buckets.size));
         if units <= 0 || rest <= 0 || matches!(buckets.grid, Grid::Elapsed { unit: ..=0, .. }) {
             return Err(Error::invalid("buckets and windows must have a length"));
         }
-        while rest != 0 {
-            (units, rest) = (rest, units % rest);
-        }
+        let units = buckets.pane();
         let even = match buckets.grid {
             Grid::Elapsed { origin, unit } => unit.checked_mul(units).map(|width| (origin, width)),
             _ => None,

@@ -96,6 +96,11 @@ impl Planner {
     pub(crate) fn source(&self, plan: &Plan, wanted: &Wanted) -> Result<Source> {
         let (input, operator) = match plan {
             Plan::Scan(table) if let Some(view) = self.catalog.view(table)? => return self.source(&view, wanted),
+            Plan::Scan(table)
+                if let Some((schema, batches)) = self.catalog.feed(table, &|name| wanted.has(name))? =>
+            {
+                return Ok(Source::Stream(Stream::of(schema, batches, &self.context)));
+            }
             Plan::Scan(table) => {
                 return Ok(Ticks::new(self.catalog.clone(), table, &self.context, &self.options)?.into());
             }

@@ -11,9 +11,9 @@ use crate::failure::{Failure, Fault};
 use crate::service::Service;
 
 /// The largest JSON request: room for a list of several hundred thousand ids.
-const MOST_REQUEST_BYTES: usize = 8 << 20;
+pub(super) const MOST_REQUEST_BYTES: usize = 8 << 20;
 /// How many times the size of its text a parsed request can be: `0,` becomes a value of 72 bytes.
-const PARSED_GROWTH: usize = 40;
+pub(super) const PARSED_GROWTH: usize = 40;
 /// A longer request is parsed where it delays no other connection.
 const QUICK_TO_PARSE: usize = 64 << 10;
 

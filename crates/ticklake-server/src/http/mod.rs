@@ -4,6 +4,7 @@ mod append;
 mod body;
 mod connection;
 mod describe;
+mod fragments;
 mod guard;
 
 mod openapi;
@@ -45,6 +46,7 @@ fn routes() -> Router<Arc<Service>> {
         .route("/servicegateway/kxi/getMeta", get(describe::get_meta).post(describe::get_meta))
         .route("/auth/realms/{realm}/protocol/openid-connect/token", post(token::grant))
         .route("/executeFunction", post(qrest::execute))
+        .route(ticklake::GatewayCall::ROUTE, post(fragments::answer))
         .route("/openapi.json", get(openapi::describe))
         .route("/health", get(health))
         .route("/metrics", get(metrics))

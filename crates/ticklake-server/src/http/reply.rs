@@ -71,8 +71,8 @@ impl IntoResponse for Failure {
 
 /// The next bytes of an answer, and the means to compute the rest.
 pub(crate) struct Portion {
-    ready: Vec<Bytes>,
-    rest: Option<Pieces>,
+    pub(super) ready: Vec<Bytes>,
+    pub(super) rest: Option<Pieces>,
 }
 
 impl Portion {

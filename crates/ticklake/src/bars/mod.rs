@@ -176,7 +176,7 @@ impl Generation<'_> {
         let mut derivation = self.database.store.derive(self.snapshot, self.table, date)?;
         let (mut input, mut counts): (Arc<dyn Catalog>, _) = (self.snapshot.clone(), [0; 2]);
         for (level, count) in Level::ALL.into_iter().zip(&mut counts) {
-            let (table, plan) = self.bars.compute(level, date, &[], self.wanted);
+            let (table, plan) = self.bars.compute(level, date..=date, &[], self.wanted);
             let (mut batches, mut bytes) = (Vec::new(), 0);
             for batch in ticklake_engine::run(&plan.into(), input, self.context)?.deliver(Ok).eagerly() {
                 let batch: Batch = batch?;
@@ -194,7 +194,7 @@ impl Generation<'_> {
     fn blame(&self, date: i64, error: Error) -> Error {
         let compute = |column: &str| {
             let pieces = self.bars.pieces_for(&[column.to_owned()])?;
-            let (_, plan) = self.bars.compute(Level::Minute, date, &[], |piece| pieces.contains(&piece));
+            let (_, plan) = self.bars.compute(Level::Minute, date..=date, &[], |piece| pieces.contains(&piece));
             ticklake_engine::run(&plan.into(), self.snapshot.clone(), self.context)?
                 .deliver(|_| Ok(()))
                 .collect::<Result<()>>()

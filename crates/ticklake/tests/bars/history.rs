@@ -9,6 +9,7 @@ use ticklake::{BarOptions, BarState, Database, Table};
 use ticklake_core::time::show_date;
 
 use crate::draw::{self, DATES, EXACT, INEXACT, pick};
+use crate::spread::{Spread, WAYS};
 use crate::support;
 
 /// Minute columns that share nothing that is stored with each other.
@@ -29,6 +30,8 @@ struct History {
     dates: BTreeMap<i64, Option<Contents>>,
     /// The steps so far, for messages.
     log: String,
+    /// Gateways that have the ticks as they are after the last step.
+    spreads: Vec<Spread>,
 }
 
 impl History {
@@ -149,6 +152,7 @@ impl History {
             support::ask(&self.database, api, request).unwrap_or_else(|error| panic!("{}{request}\n{error}", self.log))
         };
         let ((columns, got), (wanted_columns, want)) = (ask(api, request), ask("getStats", of_stats));
+        self.spreads.iter().for_each(|spread| spread.check(api, request));
         assert_eq!(columns, wanted_columns, "{}{api} {request}", self.log);
         if let Some(difference) = support::difference(&got, &want) {
             panic!("{}{api} {request}\n{difference}", self.log);
@@ -172,6 +176,7 @@ fn bars_always_answer_as_the_ticks_do() {
             day_function: DAY_FUNCTIONS[0],
             dates: BTreeMap::new(),
             log: format!("seed {seed}\n"),
+            spreads: Vec::new(),
         };
         history.change_settings();
         history.ingest(false);
@@ -179,5 +184,7 @@ fn bars_always_answer_as_the_ticks_do() {
             history.step();
             history.check();
         }
+        history.spreads = WAYS.map(|way| Spread::of(&history.database, way)).into();
+        (0..2).for_each(|_| history.check());
     }
 }

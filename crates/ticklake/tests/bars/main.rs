@@ -2,6 +2,8 @@
 
 mod draw;
 mod history;
+#[path = "../support/spread.rs"]
+mod spread;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -9,9 +9,12 @@
 //! - `error`: pieces of the message with which it is refused.
 //!
 //! Each case runs on one thread and on several, with its tables loaded whole and in pieces. For the tables that the file
-//! lists as `bars`, it also runs with their bars generated, and with those made stale by the last piece. Answers are
-//! worked out from the documented rules, never recorded from a run.
+//! lists as `bars`, it also runs with their bars generated, and with those made stale by the last piece. Last, it
+//! runs through gateways. Answers are worked out from the documented rules, never recorded from a run.
 
+#[expect(dead_code, reason = "cases have their own answers")]
+#[path = "../support/spread.rs"]
+mod spread;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -21,6 +24,7 @@ use std::sync::{Arc, OnceLock};
 use libtest_mimic::{Arguments, Trial};
 use serde::Deserialize;
 use serde_json::{Map, Value as Json};
+use spread::{Spread, WAYS};
 use support::Row;
 use ticklake::{BarOptions, Database, ErrorKind, Field, Table, Type};
 use ticklake_core::Value;
@@ -47,6 +51,8 @@ struct Suite {
     /// Loaded when the first case runs, each with the way in which it was.
     #[serde(skip)]
     databases: OnceLock<Vec<(String, Database)>>,
+    #[serde(skip)]
+    spreads: OnceLock<[Spread; WAYS.len()]>,
 }
 
 #[derive(Deserialize)]
@@ -103,9 +109,15 @@ impl Suite {
         if let Outcome::Values(values) = &case.outcome {
             request.insert("agg".to_owned(), values.keys().map(|text| (text.clone(), text.clone())).collect());
         }
-        let (api, request) = (case.api.as_ref().unwrap_or(&self.api), request.into());
-        self.databases.get_or_init(|| self.load(home)).iter().try_for_each(|(way, database)| {
-            case.outcome.check(database, api, &request).map_err(|fault| format!("{way}: {fault}"))
+        let (api, request): (_, Json) = (case.api.as_ref().unwrap_or(&self.api), request.into());
+        let databases = self.databases.get_or_init(|| self.load(home));
+        let spreads = self.spreads.get_or_init(|| WAYS.map(|way| Spread::of(&databases[databases.len() - 1].1, way)));
+        let gateways = WAYS.iter().zip(spreads).map(|(way, spread)| (format!("{way:?}"), spread.gateway.clone()));
+        // What a gateway would do, and at which of its back ends, is its own.
+        let is_of_routing =
+            api == "buildquery" || ["procs", "getquery", "dryrun"].iter().any(|key| request.get(key).is_some());
+        databases.iter().cloned().chain(gateways.filter(|_| !is_of_routing)).try_for_each(|(way, database)| {
+            case.outcome.check(&database, api, &request).map_err(|fault| format!("{way}: {fault}"))
         })
     }
 

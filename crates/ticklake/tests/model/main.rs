@@ -7,10 +7,13 @@ mod aggregates;
 mod draw;
 mod naive;
 mod series;
+#[path = "../support/spread.rs"]
+mod spread;
 #[path = "../support/mod.rs"]
 mod support;
 
 use fastrand::Rng;
+use spread::{Spread, WAYS};
 
 fn holds_for_random_requests(seed: u64, ticks: usize, requests: usize) {
     let mut rng = Rng::with_seed(seed);
@@ -18,6 +21,7 @@ fn holds_for_random_requests(seed: u64, ticks: usize, requests: usize) {
     let folder = tempfile::tempdir().unwrap();
     let databases = [1, 4].map(|threads| support::open(folder.path(), threads));
     market.load(&databases[0], &mut rng);
+    let spread = Spread::of(&databases[1], WAYS[(seed + seed / 4) as usize % WAYS.len()]);
     for _ in 0..requests {
         let mut request = market.request(&mut rng);
         let mut want = naive::answer(&request, &market);
@@ -31,6 +35,7 @@ fn holds_for_random_requests(seed: u64, ticks: usize, requests: usize) {
             panic!("seed {seed}: {api} {json}\n{difference}");
         }
         assert!(got == in_parallel, "seed {seed}: {api} {json} depends on the number of threads");
+        spread.check(api, json);
     }
 }
 

@@ -3,11 +3,14 @@
 mod market;
 mod phrases;
 mod request;
+#[path = "../support/spread.rs"]
+mod spread;
 #[path = "../support/mod.rs"]
 mod support;
 
 use fastrand::Rng;
 use serde_json::{Value as Json, json};
+use spread::{Spread, WAYS};
 use support::Row;
 use ticklake::Database;
 use ticklake_core::{BLOCK_ROWS, NULL};
@@ -31,8 +34,10 @@ fn holds_for_random_requests(seed: u64, ticks: i64, requests: usize) -> usize {
     let (mut rng, folder) = (Rng::with_seed(seed), tempfile::tempdir().unwrap());
     let database = support::open(folder.path(), 2);
     let ticks = market::load(&database, &mut rng, ticks);
+    let spread = Spread::of(&database, WAYS[(seed / 2) as usize % WAYS.len()]);
     let skips_a_block = |_: &usize| {
         let (request, want) = request::draw(&mut rng, &ticks);
+        spread.check("getdata", &request);
         check(&database, request, &want) >= BLOCK_ROWS
     };
     (0..requests).filter(skips_a_block).count()

@@ -8,7 +8,7 @@ use arrow_array::types::{
 };
 use arrow_array::{Array, RecordBatch, RecordBatchIterator};
 use serde_json::Value as Json;
-use ticklake::{Database, IngestOptions, Input, Limits, Result, Schema, Table, Type};
+use ticklake::{Answer, Database, IngestOptions, Input, Limits, Result, Schema, Table, Type};
 use ticklake_core::time::Zone;
 use ticklake_core::{Column, NULL, Text, Value};
 
@@ -73,6 +73,11 @@ pub(crate) fn float(value: &Value) -> Option<f64> {
 /// The columns and rows that answer a request, as read from Arrow. Timestamps are what their zone's clocks show.
 pub(crate) fn ask(database: &Database, api: &str, request: &Json) -> Result<(Schema, Vec<Row>)> {
     let answer = database.query(api, request)?;
+    Ok((answer.columns().clone(), rows_of(answer)?))
+}
+
+/// An answer's rows.
+pub(crate) fn rows_of(answer: Answer) -> Result<Vec<Row>> {
     let schema = answer.columns().clone();
     let mut rows = Vec::new();
     for batch in answer.collect()? {
@@ -84,7 +89,7 @@ pub(crate) fn ask(database: &Database, api: &str, request: &Json) -> Result<(Sch
         }
         rows.extend(new_rows);
     }
-    Ok((schema, rows))
+    Ok(rows)
 }
 
 fn cell(array: &dyn Array, ty: Type, row: usize) -> Value {

@@ -15,6 +15,7 @@ use ticklake_core::Value;
 
 use self::functions::{Function, Window};
 use self::market::{Market, Request, named};
+use crate::spread::{Spread, WAYS};
 use crate::support::{self, Row};
 
 /// A request, less its `agg`, and its answer.
@@ -80,6 +81,7 @@ fn holds_for_random_requests(seed: u64, ticks: usize, requests: usize) -> usize 
     let folder = tempfile::tempdir().unwrap();
     let databases = [1, 4].map(|threads| support::open(folder.path(), threads));
     let market = Market::new(&mut rng, ticks, &databases[0]);
+    let spread = Spread::of(&databases[1], WAYS[(seed + seed / 4) as usize % WAYS.len()]);
     let mut cut = 0;
     for draw in KINDS.iter().cycle().take(requests) {
         let mut question = draw(&market, &mut rng);
@@ -100,6 +102,7 @@ fn holds_for_random_requests(seed: u64, ticks: usize, requests: usize) -> usize 
         let [alone, in_parallel] =
             databases.each_ref().map(|database| database.query(api, &json).unwrap().collect().unwrap());
         assert!(alone == in_parallel, "{asked} depends on the number of threads");
+        spread.check(api, &json);
         cut += usize::from(alone.len() > 4);
     }
     cut

@@ -3,9 +3,12 @@
 //! Reading it checks its syntax and that of its expressions. Their columns are checked when a request uses the table,
 //! which need not exist before then.
 
+mod backends;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 
+pub use backends::{BackendKind, BackendSettings, LOCAL, SqlSettings, SqlTable};
 use ticklake_core::{Error, Expr, Result};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -18,6 +21,7 @@ pub struct Settings {
     analytics: ByTable,
     filters: ByTable,
     bars: BTreeMap<String, BarSettings>,
+    backends: Vec<BackendSettings>,
 }
 
 /// A section `[bars.TABLE]`.
@@ -64,7 +68,7 @@ impl Settings {
                 name @ "analytics" => settings.analytics = file.by_table(name, value)?,
                 name @ "filters" => settings.filters = file.by_table(name, value)?,
                 "bars" => settings.bars = file.bars(value)?,
-                name if SECTIONS.contains(&name) => {}
+                "backends" => settings.backends = file.backends(value)?,
                 name => {
                     let refusal = Error::invalid(format!("this is not one of the sections {}", SECTIONS.join(", ")));
                     return Err(refusal.suggest(name, SECTIONS).about(file.place(key.span().start, name)));
@@ -72,6 +76,11 @@ impl Settings {
             }
         }
         Ok(settings)
+    }
+
+    /// The back ends, in the order of the file. A database that has any is a gateway.
+    pub fn backends(&self) -> &[BackendSettings] {
+        &self.backends
     }
 
     /// The analytics defined for a table.
@@ -217,7 +226,7 @@ mod tests {
 
     #[test]
     fn definitions_belong_to_their_table() {
-        let settings = parse("\u{feff}[analytics.a]\r\nx = 'max p'\r\n[bars.a]\r\nonly = []\r\n[backends.b]").unwrap();
+        let settings = parse("\u{feff}[analytics.a]\r\nx = 'max p'\r\n[bars.a]\r\nonly = []\r\n[backends]").unwrap();
         assert_eq!(
             [settings.analytics("a").len(), settings.analytics("b").len(), settings.filters("a").len()],
             [1, 0, 0]
