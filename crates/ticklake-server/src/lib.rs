@@ -59,7 +59,7 @@ impl Server {
     /// # Errors
     /// If the database is missing or damaged, or an address is taken, or is not loopback and there is no token.
     pub fn bind(database: Database, options: Options) -> Result<Self> {
-        database.check_exists()?;
+        database.check_readable()?;
         let runtime = Builder::new_multi_thread()
             .worker_threads(database.limits().threads)
             .max_blocking_threads(options.max_calls * 2)

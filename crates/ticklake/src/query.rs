@@ -41,7 +41,7 @@ impl Database {
     }
 
     /// Fails if the database is missing or damaged. No back end is asked.
-    pub fn check_exists(&self) -> Result<()> {
+    pub fn check_readable(&self) -> Result<()> {
         let snapshot = self.snapshot()?;
         snapshot.tables().iter().try_for_each(|table| snapshot.dates(&table.name).map(drop))
     }
