@@ -146,9 +146,9 @@ impl Routes {
                 Some(window) => vec![window.clone()],
                 None if held.time.is_none() => vec![ALL_TIME],
                 None => {
-                    let dates = place.site.dates(table, during.clone(), context);
+                    let dates = place.site.bare_dates(table, during.clone(), context);
                     let midnight = |date: i128| clamped(date * i128::from(DAY));
-                    let range = |held: &DateHeld| midnight(held.date.into())..midnight(i128::from(held.date) + 1);
+                    let range = |&date: &i64| midnight(date.into())..midnight(i128::from(date) + 1);
                     dates.map_err(|error| blame(&place.name, error))?.iter().map(range).collect()
                 }
             };

@@ -28,6 +28,11 @@ pub trait Site: Send + Sync {
     /// The UTC dates that meet `during` on which one of the tables has rows, ascending.
     fn dates(&self, table: &str, during: Range<i64>, context: &Context) -> Result<Vec<DateHeld>>;
 
+    /// The same dates without their sizes, which is all that routing needs.
+    fn bare_dates(&self, table: &str, during: Range<i64>, context: &Context) -> Result<Vec<i64>> {
+        Ok(self.dates(table, during, context)?.iter().map(|held| held.date).collect())
+    }
+
     /// Whether bars have been generated for a table.
     fn has_bars(&self, table: &str) -> bool;
 

@@ -20,8 +20,11 @@ pub trait TickSource: Send + Sync + 'static {
     /// Every table. A time is a timestamp, and an id a symbol.
     fn tables(&self) -> Vec<&Table>;
 
-    /// As [`Site::dates`]. Requests do not ask a back end that has `from` or `until`.
+    /// As [`Site::dates`].
     fn dates(&self, table: &str, during: Range<i64>, context: &Context) -> Result<Vec<DateHeld>>;
+
+    /// As [`Site::bare_dates`]. Requests do not ask a back end that has `from` or `until`.
+    fn bare_dates(&self, table: &str, during: Range<i64>, context: &Context) -> Result<Vec<i64>>;
 
     /// The selected rows, by time and, among those of one time and id, by arrival. Ids need not be in order.
     ///
@@ -61,6 +64,10 @@ impl Site for Selecting {
 
     fn dates(&self, table: &str, during: Range<i64>, context: &Context) -> Result<Vec<DateHeld>> {
         self.0.dates(table, during, context)
+    }
+
+    fn bare_dates(&self, table: &str, during: Range<i64>, context: &Context) -> Result<Vec<i64>> {
+        self.0.bare_dates(table, during, context)
     }
 
     fn has_bars(&self, _: &str) -> bool {

@@ -29,6 +29,7 @@ mod scale;
 mod source;
 mod typing;
 
+pub use arrow::{counterpart, read_array};
 pub use cell::TimeFormat;
 pub use input::Input;
 pub use loader::{Loader, Outcome};

@@ -27,6 +27,13 @@ mod _ticklake {
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        let folders = module.py().import("sys")?.getattr("path")?.try_iter()?;
+        ticklake::find_drivers_in(folders.filter_map(|folder| folder.ok()?.extract().ok()).collect());
+        Ok(())
+    }
+
     /// Runs a command line, and returns its exit status.
     #[pyfunction]
     fn run(py: Python<'_>, args: Vec<OsString>) -> u8 {

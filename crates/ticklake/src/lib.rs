@@ -85,5 +85,6 @@ pub use ticklake_core::{
 };
 pub use ticklake_ingest::{DateOrder, DecimalMark, IngestOptions, Input, Scale, TimeFormat, preset_names};
 pub use ticklake_q::ipc;
+pub use ticklake_sql::find_drivers_in;
 pub use ticklake_store::{Copied, Verified};
 pub use upkeep::{CompactReport, Upkeep};

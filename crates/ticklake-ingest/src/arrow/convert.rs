@@ -1,6 +1,7 @@
 //! Arrow arrays as columns. Plain 64-bit values are shared, not copied.
 
 use std::io::Write;
+use std::sync::OnceLock;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{
@@ -10,14 +11,14 @@ use arrow_array::types::{
 use arrow_array::{Array, ArrayRef};
 use arrow_buffer::{ArrowNativeType, NullBuffer, ScalarBuffer};
 use arrow_schema::{DataType, TimeUnit};
-use ticklake_core::time::{self, Moment};
-use ticklake_core::{Column, Data, NO_ROW, NULL, Text, TextBuilder, Type};
+use ticklake_core::time::{self, Moment, Zone};
+use ticklake_core::{Column, Data, Error, NO_ROW, NULL, Text, TextBuilder, Type};
 
 use crate::DecimalMark;
-use crate::cell::{self, Basis, Clock, Fault, Misfit, Reading, Spelling};
+use crate::cell::{self, Basis, Clock, Fault, Misfit, Reading, Repeated, Spelling, Times};
 
 /// The column type that holds an Arrow type's values.
-pub(super) fn counterpart(data_type: &DataType) -> Option<Type> {
+pub fn counterpart(data_type: &DataType) -> Option<Type> {
     use DataType::*;
     Some(match data_type {
         Boolean => Type::Boolean,
@@ -44,6 +45,18 @@ pub(crate) fn read(array: &ArrayRef, reading: &Reading) -> Result<Column, Misfit
     let is_alike = own_type.is_text() && reading.ty.is_text() || (own_type, reading.ty) == (Type::Int, Type::Long);
     let column = convert(array, &Reading { ty: if is_alike { reading.ty } else { own_type }, ..*reading })?;
     if column.ty() == reading.ty { Ok(column) } else { cast(&column, reading) }
+}
+
+/// Reads an array as a column of a type, as an ingest with no options would.
+///
+/// # Errors
+/// If a value does not fit the type.
+pub fn read_array(array: &ArrayRef, ty: Type) -> Result<Column, Error> {
+    let (zone, epoch_unit) = (&Zone::UTC, &OnceLock::new());
+    let times = Times { zone, date: None, format: None, epoch_unit, is_tick_time: false, repeated: Repeated::Refuse };
+    let spelling = Spelling::default();
+    let reading = Reading { ty, basis: Basis::Fixed, is_sampled: false, spelling, times, is_positional: false };
+    read(array, &reading).map_err(|misfit| Error::invalid(misfit.why))
 }
 
 /// The values of a text array that has no dictionary.

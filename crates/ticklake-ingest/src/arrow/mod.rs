@@ -10,6 +10,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use arrow_array::RecordBatch;
 use arrow_schema::{ArrowError, DataType, Schema};
 pub(crate) use convert::{cast, read};
+pub use convert::{counterpart, read_array};
 pub(crate) use ipc::{Framing, open_ipc};
 pub(crate) use memory::open_memory;
 pub(crate) use parquet::open_parquet;

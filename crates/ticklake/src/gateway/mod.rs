@@ -10,8 +10,10 @@ pub use backend::GatewayCall;
 use own::Own;
 use ticklake_api::{BackendKind, BackendSettings};
 use ticklake_core::plan::Query;
-use ticklake_core::{Error, ErrorKind, Result};
+use ticklake_core::{Catalog, ErrorKind, Result};
 use ticklake_gateway::{Backend, Pins, Server, Survey, Trail};
+use ticklake_sql::SqlDatabase;
+use ticklake_store::Store;
 
 use crate::Database;
 use crate::bars::WithBars;
@@ -32,10 +34,13 @@ impl Default for Gateway {
     }
 }
 
-fn connect(settings: &BackendSettings) -> Result<Arc<dyn Backend>> {
+fn connect(settings: &BackendSettings, store: Arc<Store>) -> Result<Arc<dyn Backend>> {
     match &settings.kind {
         BackendKind::Server { url, token_env } => Ok(Arc::new(Server::new(url, token_env.clone(), settings.timeout)?)),
-        BackendKind::Sql(_) => Err(Error::invalid("driver: this build has no SQL back ends")),
+        BackendKind::Sql(sql) => {
+            let own = move |name: &str| store.snapshot().ok()?.table(name).ok().cloned();
+            Ok(Arc::new(SqlDatabase::new(sql, settings.timeout, own)?))
+        }
     }
 }
 
@@ -80,7 +85,10 @@ impl Database {
         let mut known = self.gateway.backends.lock().unwrap_or_else(PoisonError::into_inner);
         let backend = |settings: &BackendSettings| match known.iter().find(|(known, _)| known == settings) {
             Some(backend) => Ok(backend.clone()),
-            None => Ok((settings.clone(), connect(settings).map_err(|error| error.about(&settings.place))?)),
+            None => Ok((
+                settings.clone(),
+                connect(settings, self.store.clone()).map_err(|error| error.about(&settings.place))?,
+            )),
         };
         let backends = own.settings.backends().iter().map(backend).collect::<Result<Vec<_>>>()?;
         known.clone_from(&backends);
