@@ -48,8 +48,16 @@ def polars_offset(shape: Shape) -> pl.Expr:
     return col("time").to_physical() - int(pl.Series([shape.start]).dt.epoch("ns")[0])
 
 
+class ByDate(Shape):
+    """A market whose rows lie by date, and only then by symbol and time, as in the cold tier's files."""
+
+
 def polars_key(shape: Shape) -> pl.Expr | None:
     """One sorted key for symbol and time, if it fits 64 bits: Polars is often twice as fast on it as on groups."""
     if shape.symbols * shape.days * DAY_NS >= 2**63:
         return None
+    if isinstance(shape, ByDate):
+        midnight = polars_offset(shape) // DAY_NS * DAY_NS
+        of_symbol = col("sym").to_physical().cast(pl.Int64) * DAY_NS
+        return (midnight * (shape.symbols - 1) + of_symbol + polars_offset(shape)).set_sorted()
     return (col("sym").to_physical().cast(pl.Int64) * shape.days * DAY_NS + polars_offset(shape)).set_sorted()

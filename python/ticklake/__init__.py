@@ -9,7 +9,7 @@ db.get_stats(table="trade", startTS="2024-01-02", endTS="2024-01-03", analytics=
 
 import os
 
-from ticklake._database import BarReport, Database, Finding, IngestReport, TableInfo
+from ticklake._database import BarReport, Database, Finding, IngestReport, PublishReport, TableInfo, TierReport
 from ticklake._live import AppendReport
 from ticklake._queries import Queries
 from ticklake._remote import Connection
@@ -25,9 +25,11 @@ __all__ = [
     "Database",
     "Finding",
     "IngestReport",
+    "PublishReport",
     "Queries",
     "RequestError",
     "TableInfo",
+    "TierReport",
     "VerifyReport",
     "connect",
     "open",
@@ -36,7 +38,10 @@ __version__ = VERSION
 
 
 def open(path: str | os.PathLike[str]) -> Database:
-    """Opens the database in a folder. The folder need not exist: the first ingest creates it."""
+    """Opens the database in a folder, or one that was published at `s3://bucket/prefix`.
+
+    The folder need not exist: the first ingest creates it.
+    """
     return Database(path)
 
 

@@ -67,6 +67,8 @@ class TableInfo:
     """The size on disk."""
     dates: dict[str, int]
     """The number of ticks on each UTC date that has any, in order."""
+    tiers: dict[str, list[str]]
+    """Where each date's ticks are: `hot`, `cold` or a prefix on S3. Ticks that came after a move are hot."""
     bars: dict[str, Literal["current", "stale", "missing"]]
     """The state of each date's bars, if the table has bars."""
     bar_tables: list[str]
@@ -91,6 +93,28 @@ class BarReport:
     """The dates that changed while their bars were being computed, and so are still to do."""
 
 
+@dataclass(frozen=True)
+class TierReport:
+    """What was moved between tiers."""
+
+    dates: list[str]
+    """The UTC dates, in order."""
+    rows: int
+    bytes_before: int
+    bytes_after: int
+    fault: str | None
+    """Why some file that is no longer used could not be removed. The next move tries again."""
+
+
+@dataclass(frozen=True)
+class PublishReport:
+    """What a publication holds, and what had to be sent."""
+
+    files: int
+    files_sent: int
+    bytes_sent: int
+
+
 class Database(Queries, Appends):
     """A folder of tables. Each call sees the latest commit of any process.
 
@@ -99,17 +123,23 @@ class Database(Queries, Appends):
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._native = _ticklake.Database(Path(path).expanduser())
+        is_url = isinstance(path, str) and path.startswith("s3://")
+        self._native = _ticklake.Database(str(path) if is_url else Path(path).expanduser())
 
     def __repr__(self) -> str:
-        return f"ticklake.open({str(self.path)!r})"
+        return f"ticklake.open({self.location!r})"
 
-    def __reduce__(self) -> tuple[type[Database], tuple[Path]]:
-        return type(self), (self.path,)
+    def __reduce__(self) -> tuple[type[Database], tuple[str]]:
+        return type(self), (self.location,)
 
     @property
     def path(self) -> Path:
         """The folder."""
+        return Path(self.location)
+
+    @property
+    def location(self) -> str:
+        """What `ticklake.open` takes: the folder, or the URL of a published database."""
         return self._native.path
 
     def query(self, api: str, request: Request) -> pa.Table:
@@ -260,6 +290,31 @@ class Database(Queries, Appends):
         if limit is not None and limit <= dt.timedelta(0):
             raise RequestError(f"timeout: expected a time above 0, not {timeout}")
         return BarReport(*self._native.generate_bars(table, dates, columns, limit))
+
+    def tier(
+        self,
+        before: str | dt.date | None = None,
+        *,
+        since: str | dt.date | None = None,
+        to: str | None = None,
+        tables: str | Iterable[str] = (),
+    ) -> TierReport:
+        """Moves dates to zstd Parquet, in the folder or on S3, or back. No answer changes.
+
+        Args:
+            before: The first UTC date that stays.
+            since: The first date that moves.
+            to: `hot`, `cold` or `s3://bucket/prefix`. By default it is `cold`, but what is on S3 stays there.
+            tables: The tables to move. By default they all do.
+        """
+        if before is None and since is None:
+            raise RequestError("tier takes before, since or both")
+        first, end = (None if date is None else _date_text(date) for date in (since, before))
+        return TierReport(*self._native.tier(first, end, [tables] if isinstance(tables, str) else list(tables), to))
+
+    def publish(self, url: str) -> PublishReport:
+        """Puts a read-only copy at `s3://bucket/prefix`, which `ticklake.open` opens. Only what is new is sent."""
+        return PublishReport(*self._native.publish(url))
 
     def delete(
         self, table: str, date: str | dt.date | Iterable[str | dt.date] | None = None, *, all: bool = False

@@ -11,6 +11,7 @@ mod ingest;
 mod query;
 mod serve;
 mod tables;
+mod tier;
 mod upkeep;
 
 use std::ffi::OsString;
@@ -58,6 +59,8 @@ enum Command {
     Compact(upkeep::Compact),
     Verify(upkeep::Verify),
     Backup(upkeep::Backup),
+    Tier(tier::Tier),
+    Publish(tier::Publish),
     Serve(serve::Serve),
     /// Print a script that completes commands and options in a shell
     #[command(after_help = "Examples:\n  source <(ticklake completions bash)\n  ticklake completions fish | source")]
@@ -80,6 +83,8 @@ impl Command {
             Self::Compact(compact) => compact.run(),
             Self::Verify(verify) => verify.run(out),
             Self::Backup(backup) => backup.run(),
+            Self::Tier(tier) => tier.run(),
+            Self::Publish(publish) => publish.run(),
             Self::Serve(serve) => serve.run(out),
             Self::Completions { shell } => {
                 // The generator panics on a failed write, so it is not given the pipe.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueHint};
 use indicatif::{DecimalBytes, HumanCount};
 use ticklake::Align::{Left, Right};
-use ticklake::{BarState, Database, Field, Result, Table, TableInfo, TextTable};
+use ticklake::{BarState, Database, Field, Result, Table, TableInfo, TextTable, Tier};
 
 use crate::console::{Output, date_range, rows, say};
 
@@ -69,6 +69,20 @@ fn backends(info: &TableInfo) -> String {
     names.cloned().collect::<Vec<_>>().join(", ")
 }
 
+fn has_cold(info: &TableInfo) -> bool {
+    info.dates.iter().flat_map(|on| &on.tiers).any(|tier| *tier != Tier::Hot)
+}
+
+/// How many dates each tier has: `2 hot, 20 cold`.
+fn dates_by_tier(info: &TableInfo) -> String {
+    let count = |name: &str, is_in: fn(&Tier) -> bool| {
+        let dates = info.dates.iter().filter(|on| on.tiers.iter().any(is_in)).count();
+        (dates > 0).then(|| format!("{dates} {name}"))
+    };
+    let (hot, cold) = (count("hot", |tier| *tier == Tier::Hot), count("cold", |tier| *tier == Tier::Cold));
+    [hot, cold, count("on S3", |tier| matches!(tier, Tier::S3(_)))].into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
 /// A paragraph that names the tables of bars, if there are any.
 fn bar_tables(tables: &[TableInfo]) -> String {
     let line = |info: &TableInfo| format!("bars of {}: {}\n", info.table.name, info.bar_tables.join(", "));
@@ -87,6 +101,9 @@ pub(crate) fn overview(tables: &[TableInfo]) -> String {
         .column("rows", Right, tables.iter().map(|info| HumanCount(info.rows)))
         .column("size", Right, tables.iter().map(|info| DecimalBytes(info.bytes)))
         .column("dates", Left, tables.iter().map(dates));
+    if tables.iter().any(has_cold) {
+        list = list.column("tiers", Left, tables.iter().map(dates_by_tier));
+    }
     if tables.iter().any(|info| !info.bar_tables.is_empty()) {
         list = list.column("bars", Left, tables.iter().map(state_of_bars));
     }
@@ -119,6 +136,10 @@ fn describe(info: &TableInfo, out: &mut Output) -> Result<()> {
         .column("rows", Right, dates.iter().map(|on| HumanCount(on.rows)))
         .column("size", Right, dates.iter().map(|on| DecimalBytes(on.bytes)))
         .column("segments", Right, dates.iter().map(|on| on.segments));
+    if has_cold(info) {
+        let tiers = |tiers: &[Tier]| tiers.iter().map(Tier::to_string).collect::<Vec<_>>().join(", ");
+        list = list.column("tier", Left, dates.iter().map(|on| tiers(&on.tiers)));
+    }
     if dates.iter().any(|on| on.bars.is_some()) {
         list = list.column("bars", Left, dates.iter().map(|on| on.bars.map_or("", BarState::name)));
     }

@@ -36,6 +36,15 @@ impl Limits {
             memory: memory.unwrap_or_else(|| available_memory() / 4 * 3),
         })
     }
+
+    /// `TICKLAKE_CACHE`: how much of the cold tier a process keeps. It defaults to an eighth of its memory, up to 1 GB.
+    ///
+    /// # Errors
+    /// If a variable is badly written.
+    pub fn cache_from_env() -> Result<usize> {
+        let size = variable("TICKLAKE_CACHE", "a size such as 2GB", parse_size)?;
+        Ok(size.unwrap_or((Self::from_env()?.memory / 8).min(1 << 30)))
+    }
 }
 
 fn variable(name: &str, expected: &str, parse: fn(&str) -> Option<usize>) -> Result<Option<usize>> {

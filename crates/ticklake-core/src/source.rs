@@ -127,4 +127,9 @@ pub trait Segment: Send + Sync {
     fn extremes(&self, _field: &Field) -> Result<Option<&[[i64; 2]]>> {
         Ok(None)
     }
+
+    /// The same ticks for one scan of some sorted `ids`, if knowing what it will read lets them be fetched ahead.
+    fn for_scan(&self, _need: &Need<'_>, _ids: &Dictionary) -> Result<Option<Arc<dyn Segment>>> {
+        Ok(None)
+    }
 }

@@ -1,6 +1,6 @@
 //! The database, with plain arguments and results.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -46,8 +46,8 @@ impl Database {
     }
 
     #[getter]
-    fn path(&self) -> &Path {
-        self.0.path()
+    fn path(&self) -> &std::ffi::OsStr {
+        self.0.path().as_os_str()
     }
 
     fn query<'py>(&self, py: Python<'py>, api: &str, request: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
@@ -167,6 +167,27 @@ impl Database {
         Ok((dates, minute_bars, day_bars, current, overtaken))
     }
 
+    /// The result has the fields of a `TierReport`, in order.
+    fn tier(
+        &self,
+        py: Python<'_>,
+        since: Option<String>,
+        before: Option<String>,
+        tables: Vec<String>,
+        to: Option<String>,
+    ) -> PyResult<Tiered> {
+        let options = ticklake::TierOptions { since, before, tables, to };
+        let ticklake::TierReport { dates, moved, fault } =
+            self.call(py, |database| database.tier(&options, &|_, _| ()))?;
+        Ok((dates, moved.rows, moved.bytes_before, moved.bytes_after, fault.map(|fault| fault.to_string())))
+    }
+
+    /// The result has the fields of a `PublishReport`, in order.
+    fn publish(&self, py: Python<'_>, url: &str) -> PyResult<(usize, usize, u64)> {
+        let report = self.call(py, |database| database.publish(url, &|_, _| ()))?;
+        Ok((report.files, report.files_sent, report.bytes_sent))
+    }
+
     fn delete_dates(&self, py: Python<'_>, table: &str, dates: Vec<String>) -> PyResult<u64> {
         self.call(py, |database| database.delete_dates(table, &dates))
     }
@@ -205,6 +226,8 @@ struct Report<'py> {
     preview: Option<Bound<'py, PyAny>>,
 }
 
+type Tiered = (Vec<String>, u64, u64, u64, Option<String>);
+
 type Generated = (Vec<String>, u64, u64, usize, Vec<String>);
 
 #[derive(IntoPyObject)]
@@ -216,6 +239,7 @@ struct Description<'py> {
     rows: u64,
     bytes: u64,
     dates: Bound<'py, PyDict>,
+    tiers: Bound<'py, PyDict>,
     bars: Bound<'py, PyDict>,
     bar_tables: Vec<String>,
     fault: Option<String>,
@@ -224,6 +248,8 @@ struct Description<'py> {
 fn describe(py: Python<'_>, info: TableInfo) -> PyResult<Description<'_>> {
     let TableInfo { table, rows, bytes, dates, bar_tables, fault, .. } = info;
     let bars = dates.iter().filter_map(|on| Some((&on.date, on.bars?.name()))).into_py_dict(py)?;
+    let tiers = dates.iter().map(|on| (&on.date, on.tiers.iter().map(ToString::to_string).collect::<Vec<_>>()));
+    let tiers = tiers.into_py_dict(py)?;
     let fault = fault.map(|fault| fault.to_string());
     let columns = table.schema.iter().map(|field| (&field.name, field.ty.name())).into_py_dict(py)?;
     let dates = dates.into_iter().map(|on| (on.date, on.rows)).into_py_dict(py)?;
@@ -235,6 +261,7 @@ fn describe(py: Python<'_>, info: TableInfo) -> PyResult<Description<'_>> {
         rows,
         bytes,
         dates,
+        tiers,
         bars,
         bar_tables,
         fault,

@@ -36,6 +36,7 @@ impl Store {
         let last = copy.snapshot()?;
         check_replaceable(&last.root, &source, copy.path())?;
         Commit::create_database(copy)?;
+        let cold_files = cold::Backup::start(self, copy, &segments(&last)?)?;
         let mut draft = Draft::new(&copy.folder)?;
         let had = reclaim::files(&copy.folder, std::slice::from_ref(&last.root), |_, _| true)?;
         let had: BTreeSet<&String> =
@@ -48,10 +49,11 @@ impl Store {
         for segment in wanted {
             progress(copied.bytes, total);
             context.check()?;
-            verify_segment(&self.folder, segment)?;
             match cold::is_cold(&segment.file) {
-                true => return Err(Error::internal("cold")),
-                false => self.copy_file(&segment.file, &mut draft)?,
+                true => cold_files.copy(segment)?,
+                false => {
+                    verify_segment(&self.folder, segment).and_then(|()| self.copy_file(&segment.file, &mut draft))?
+                }
             }
             copied.bytes += segment.bytes;
         }

@@ -149,7 +149,8 @@ pub(crate) trait At<T> {
 
 impl<T> At<T> for io::Result<T> {
     fn at(self, path: &Path) -> Result<T> {
-        self.map_err(|error| Error::io(path, error))
+        // A published database's disk words its own errors.
+        self.map_err(|error| error.downcast().unwrap_or_else(|error| Error::io(path, error)))
     }
 
     fn stored_at(self, path: &Path) -> Result<T> {

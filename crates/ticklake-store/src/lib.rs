@@ -22,6 +22,7 @@ mod transaction;
 mod verify;
 
 pub use backup::Copied;
+pub use cold::{Moved, Published, S3Url, Tier};
 pub use compact::{Effort, Merged};
 pub use derived::{Derivation, Derived};
 pub use disk::{Access, Disk, LocalDisk, NewFile, OpenFile};

@@ -23,6 +23,9 @@ pub(crate) struct Root {
     pub(crate) backup_of: Option<String>,
     /// By name.
     pub(crate) tables: BTreeMap<String, TableEntry>,
+    /// In a published database, its settings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) published: Option<String>,
 }
 
 /// A month's dates, as days since 1970-01-01.

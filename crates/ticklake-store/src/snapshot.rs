@@ -214,6 +214,21 @@ impl Snapshot {
         Ok(month.list.get_or_init(|| list))
     }
 
+    fn open_remote(&self, table: &str, during: &Range<i64>) -> Result<()> {
+        let Some(months) = self.months.get(table).filter(|_| !during.is_empty()) else { return Ok(()) };
+        let (first, last) = (day_of(during.start), day_of(during.end - 1));
+        for (_, month) in months.range(months_from_days(first)..=months_from_days(last)) {
+            let open = || month.segments.lock().unwrap_or_else(PoisonError::into_inner);
+            let entries = self.list(month)?.range(first..=last).flat_map(|(_, date)| &date.segments);
+            let entries = entries.filter(|entry| entry.first < during.end && during.start <= entry.last);
+            let entries = entries.filter(|entry| cold::is_cold(&entry.file) && !open().contains_key(&entry.file));
+            for (file, segment) in cold::open_together(&self.folder, entries)? {
+                open().insert(file, segment);
+            }
+        }
+        Ok(())
+    }
+
     fn open(&self, month: &OpenMonth, entry: &SegmentEntry) -> Result<Arc<dyn Stored>> {
         let mut open = month.segments.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(segment) = open.get(&entry.file).cloned() {
@@ -232,6 +247,7 @@ impl Catalog for Snapshot {
     }
 
     fn segments(&self, table: &str, during: Range<i64>) -> Result<Vec<Arc<dyn Segment>>> {
+        self.open_remote(table, &during)?;
         let dates = self.map_dates(table, during.clone(), |DateRows { entry, logged }, open| {
             let meeting = entry.segments.iter().filter(|entry| entry.first < during.end && during.start <= entry.last);
             let mut segments = meeting.map(|entry| Ok(open(entry)? as _)).collect::<Result<Vec<_>>>()?;

@@ -17,7 +17,7 @@ use crate::{Disk, LocalDisk, Snapshot, Transaction, WriteMode};
 pub struct Store {
     pub(crate) folder: Folder,
     /// The root as last read, and its snapshot.
-    latest: Mutex<Option<(Vec<u8>, Arc<Snapshot>)>>,
+    pub(crate) latest: Mutex<Option<(Vec<u8>, Arc<Snapshot>)>>,
     pub(crate) appenders: Appenders,
     /// Held during a flush.
     pub(crate) flushing: Mutex<()>,

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use ticklake_api::Settings;
 use ticklake_core::{Cancel, Catalog, Claim, Context, Error, Limits, Result};
-use ticklake_store::{Snapshot, Store};
+use ticklake_store::{S3Url, Snapshot, Store};
 
 /// A database: a folder of tables, and its settings in `ticklake.toml`.
 ///
@@ -25,7 +25,8 @@ pub struct Database {
 impl Database {
     /// Opens the database in a folder, within the limits of `TICKLAKE_THREADS` and `TICKLAKE_MEMORY`.
     ///
-    /// The folder need not exist: the first ingest creates it.
+    /// The folder need not exist: the first ingest creates it. `s3://bucket/prefix` opens a [published](Database::publish)
+    /// database, which is read-only.
     ///
     /// # Errors
     /// If the path is a file, or a limit is badly written.
@@ -42,8 +43,12 @@ impl Database {
         if path.is_file() {
             return Err(Error::invalid(format!("{} is a file, but a database is a folder", path.display())));
         }
-        let path = std::path::absolute(&path).map_err(|error| Error::invalid(format!("database folder: {error}")))?;
-        let (store, context) = (Arc::new(Store::new(path)), Context::new(limits));
+        let unfit = |error| Error::invalid(format!("database folder: {error}"));
+        let store = match path.to_str().filter(|path| S3Url::is_meant(path)) {
+            Some(url) => Store::published(&S3Url::parse(url)?)?,
+            None => Store::new(std::path::absolute(&path).map_err(unfit)?),
+        };
+        let (store, context) = (Arc::new(store), Context::new(limits));
         Ok(Self { store, context, settings: Arc::default(), compacting: Arc::default(), gateway: Arc::default() })
     }
 

@@ -65,6 +65,7 @@ mod preview;
 mod query;
 mod safety;
 mod tables;
+mod tier;
 mod updates;
 mod upkeep;
 
@@ -86,5 +87,6 @@ pub use ticklake_core::{
 pub use ticklake_ingest::{DateOrder, DecimalMark, IngestOptions, Input, Scale, TimeFormat, preset_names};
 pub use ticklake_q::ipc;
 pub use ticklake_sql::find_drivers_in;
-pub use ticklake_store::{Copied, Verified};
+pub use ticklake_store::{Copied, Moved, Published, Tier, Verified};
+pub use tier::{TierOptions, TierReport};
 pub use upkeep::{CompactReport, Upkeep};

@@ -98,6 +98,9 @@ impl Database {
 
     /// The settings as the file has them now.
     pub(crate) fn settings(&self) -> Result<Arc<Settings>> {
+        if let Some(settings) = self.published_settings() {
+            return settings;
+        }
         let path = self.path().join("ticklake.toml");
         let text = match std::fs::read_to_string(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => String::new(),

@@ -7,8 +7,8 @@ use ticklake_core::time::{parse_date, show_date};
 use ticklake_core::{Catalog, Error, Result, Table};
 use ticklake_gateway::Trail;
 
-use crate::Database;
 use crate::bars::{self, BarState, WithBars, refuse_bar_table};
+use crate::{Database, Tier};
 
 /// A table, and how much it holds.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -40,6 +40,8 @@ pub struct DateInfo {
     pub bytes: u64,
     /// The number of segments that hold them.
     pub segments: usize,
+    /// Where they are. A date has more than one tier if ticks have come since it was moved.
+    pub tiers: Vec<Tier>,
     /// The state of their bars, if the table is one that has bars.
     pub bars: Option<BarState>,
     /// In a gateway, the back ends that answer for them. Only the rows and bytes count those other than `local`.
@@ -126,11 +128,14 @@ impl Listing {
             None => (Vec::new(), None),
         };
         let (rows, bytes) = dates.iter().fold((0, 0), |(rows, bytes), date| (rows + date.rows, bytes + date.bytes));
-        let dates = dates.iter().enumerate().filter(|_| table.time.is_some()).map(|(place, on)| DateInfo {
+        let tiers = dates.iter().map(|on| source.map_or_else(|| snapshot.tiers(ticks, on.date), |_| Ok(Vec::new())));
+        let dates = dates.iter().zip(tiers.collect::<Result<Vec<_>>>()?).enumerate().filter(|_| table.time.is_some());
+        let dates = dates.map(|(place, (on, tiers))| DateInfo {
             date: show_date(on.date),
             rows: on.rows,
             bytes: on.bytes,
             segments: on.segments,
+            tiers,
             bars: states.get(place).map(|(_, state)| *state),
             backends: Vec::new(),
         });

@@ -46,6 +46,8 @@ impl Database {
     pub fn compact(&self, progress: &dyn Fn(u64, u64)) -> Result<CompactReport> {
         // First, since it may be what makes room for the rest.
         let swept = self.check_exists().and_then(|()| self.store.sweep())?;
+        // An S3 that is out of reach should not keep the folder from being merged. `tier` reports that.
+        _ = self.store.settle();
         let (removed_files, removed_bytes) = (swept.files, swept.bytes);
         let mut report =
             CompactReport { flushed_rows: self.flush()?, removed_files, removed_bytes, ..Default::default() };

@@ -114,6 +114,8 @@ impl Ticks {
             Need { during, columns: &columns, ids: &self.id_conditions, is_read: self.options.descriptions.is_none() };
         let segments = self.catalog.segments_for(&self.table.name, &need)?;
         let ids = self.select_ids(&segments)?;
+        let for_scan = |segment: Arc<dyn Segment>| Ok(segment.for_scan(&need, &ids)?.unwrap_or(segment));
+        let segments = segments.into_iter().map(for_scan).collect::<Result<Vec<_>>>()?;
         let symbols =
             self.table.schema.iter().filter(|field| field.ty == Type::Symbol && field.name != self.id).filter(is_read);
         let symbols = symbols.map(|field| {

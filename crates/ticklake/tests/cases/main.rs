@@ -8,9 +8,9 @@
 //! - `values`: q expressions for `agg`, each with the value that it has in the only row.
 //! - `error`: pieces of the message with which it is refused.
 //!
-//! Each case runs on one thread and on several, with its tables loaded whole and in pieces. For the tables that the file
-//! lists as `bars`, it also runs with their bars generated, and with those made stale by the last piece. Last, it
-//! runs through gateways. Answers are worked out from the documented rules, never recorded from a run.
+//! Each case runs on one thread and on several, with its tables loaded whole and in pieces, hot and cold. For the tables
+//! that the file lists as `bars`, it also runs with their bars generated, and with those made stale by the last piece.
+//! Last, it runs through gateways. Answers are worked out from the documented rules, never recorded from a run.
 
 #[expect(dead_code, reason = "cases have their own answers")]
 #[path = "../support/spread.rs"]
@@ -31,8 +31,9 @@ use ticklake_core::Value;
 use ticklake_core::time::parse_temporal;
 
 const THREADS: [usize; 2] = [1, 4];
-/// In how many pieces tables are loaded, and after how many of those their bars are generated.
-const LOADS: [(usize, Option<usize>); 4] = [(1, None), (3, None), (3, Some(3)), (3, Some(2))];
+/// In how many pieces tables are loaded, after how many of those their bars are generated, and whether each goes cold.
+const LOADS: [(usize, Option<usize>, bool); 6] =
+    [(1, None, false), (3, None, true), (3, None, false), (3, Some(3), false), (3, Some(3), true), (3, Some(2), false)];
 
 type Object = Map<String, Json>;
 
@@ -123,15 +124,22 @@ impl Suite {
 
     fn load(&self, home: &Path) -> Vec<(String, Database)> {
         let mut databases = Vec::new();
-        for (pieces, bars_after) in LOADS.into_iter().filter(|load| load.1.is_none() || !self.bars.is_empty()) {
+        for (pieces, bars_after, is_cold) in LOADS.into_iter().filter(|load| load.1.is_none() || !self.bars.is_empty())
+        {
             let bars = bars_after.map_or(String::new(), |after| format!(", bars after {after}"));
-            let way = format!("{pieces} pieces{bars}");
+            let way = format!("{pieces} {}pieces{bars}", if is_cold { "cold " } else { "" });
             let folder = home.join(&way);
             std::fs::create_dir_all(&folder).unwrap();
             std::fs::write(folder.join("ticklake.toml"), &self.config).unwrap();
             for (name, fixture) in &self.tables {
                 let bars_after = bars_after.filter(|_| self.bars.contains(name));
-                Fixture::deserialize(fixture).unwrap().load(&support::open(&folder, 1), name, pieces, bars_after);
+                Fixture::deserialize(fixture).unwrap().load(
+                    &support::open(&folder, 1),
+                    name,
+                    pieces,
+                    bars_after,
+                    is_cold,
+                );
             }
             databases
                 .extend(THREADS.map(|threads| (format!("{way}, {threads} threads"), support::open(&folder, threads))));
@@ -141,7 +149,7 @@ impl Suite {
 }
 
 impl Fixture {
-    fn load(self, database: &Database, name: &str, pieces: usize, bars_after: Option<usize>) {
+    fn load(self, database: &Database, name: &str, pieces: usize, bars_after: Option<usize>, is_cold: bool) {
         let fields = self.columns.iter().map(|(name, ty)| Field::new(name, Type::deserialize(ty).unwrap()));
         let table = Table { name: name.to_owned(), schema: fields.collect(), time: self.time, id: self.id };
         let rows = typed(&self.rows, &table.schema);
@@ -153,6 +161,9 @@ impl Fixture {
             }
             if bars_after == Some(piece + 1) {
                 database.generate_bars(name, &BarOptions::default(), &|_, _| ()).unwrap();
+            }
+            if is_cold {
+                support::make_cold(database);
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Random requests on random tables, against a naive model of `getTicks` and `getStats`, and in `series` of the rest.
 //!
 //! The model follows the manual a row at a time, and shares no arithmetic with the engine. Prices are multiples of a
-//! quarter, so their sums are exact in any order.
+//! quarter, so their sums are exact in any order. Halfway through its requests, a table moves to the cold tier.
 
 mod aggregates;
 mod draw;
@@ -22,7 +22,10 @@ fn holds_for_random_requests(seed: u64, ticks: usize, requests: usize) {
     let databases = [1, 4].map(|threads| support::open(folder.path(), threads));
     market.load(&databases[0], &mut rng);
     let spread = Spread::of(&databases[1], WAYS[(seed + seed / 4) as usize % WAYS.len()]);
-    for _ in 0..requests {
+    for asked in 0..requests {
+        if asked == requests / 2 {
+            support::make_cold(&databases[0]);
+        }
         let mut request = market.request(&mut rng);
         let mut want = naive::answer(&request, &market);
         request.arrange(&mut want, &mut rng);

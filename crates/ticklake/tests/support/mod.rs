@@ -8,7 +8,7 @@ use arrow_array::types::{
 };
 use arrow_array::{Array, RecordBatch, RecordBatchIterator};
 use serde_json::Value as Json;
-use ticklake::{Answer, Database, IngestOptions, Input, Limits, Result, Schema, Table, Type};
+use ticklake::{Answer, Database, IngestOptions, Input, Limits, Result, Schema, Table, TierOptions, Type};
 use ticklake_core::time::Zone;
 use ticklake_core::{Column, NULL, Text, Value};
 
@@ -17,6 +17,12 @@ pub(crate) type Row = Vec<Value>;
 /// Opens a database that works on so many threads.
 pub(crate) fn open(folder: &Path, threads: usize) -> Database {
     Database::open_with(folder, Limits { threads, memory: 1 << 30 }).unwrap()
+}
+
+/// Moves every date to Parquet.
+#[allow(dead_code)]
+pub(crate) fn make_cold(database: &Database) {
+    database.tier(&TierOptions::default(), &|_, _| ()).unwrap();
 }
 
 /// Adds rows to a table, in one ingest.

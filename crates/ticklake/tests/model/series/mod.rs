@@ -83,7 +83,10 @@ fn holds_for_random_requests(seed: u64, ticks: usize, requests: usize) -> usize 
     let market = Market::new(&mut rng, ticks, &databases[0]);
     let spread = Spread::of(&databases[1], WAYS[(seed + seed / 4) as usize % WAYS.len()]);
     let mut cut = 0;
-    for draw in KINDS.iter().cycle().take(requests) {
+    for (asked, draw) in KINDS.iter().cycle().take(requests).enumerate() {
+        if asked == requests / 2 {
+            support::make_cold(&databases[0]);
+        }
         let mut question = draw(&market, &mut rng);
         // An id is read whole if any function looks behind its window, so a large table gets few at a time.
         let count = if market.is_large() { 1 } else { 5 };

@@ -1,0 +1,47 @@
+//! The cold tier's part in a backup. Files in the folder are copied, and those on S3 stay where they are.
+
+use ticklake_core::{Error, Result};
+
+use super::file::read_whole;
+use super::place::Place;
+use super::s3::S3Url;
+use super::settle::{Sole, note};
+use super::{is_cold, is_published};
+use crate::Store;
+use crate::manifest::SegmentEntry;
+
+/// Once this is dropped, the copy has just the cold files that it lists, whether or not the backup was committed.
+pub(crate) struct Backup<'a> {
+    source: &'a Store,
+    copy: &'a Store,
+    sole: Sole<'a>,
+}
+
+impl<'a> Backup<'a> {
+    /// `had` is the segments that the copy lists now.
+    pub(crate) fn start(source: &'a Store, copy: &'a Store, had: &[&SegmentEntry]) -> Result<Self> {
+        if is_published(&source.folder) {
+            return Err(Error::invalid("a published database cannot be backed up; back up its folder"));
+        }
+        let sole = Sole::wait(copy)?;
+        let had = had.iter().map(|segment| &segment.file).filter(|file| is_cold(file) && !S3Url::is_meant(file));
+        note(&copy.folder, &had.cloned().collect::<Vec<_>>())?;
+        Ok(Self { source, copy, sole })
+    }
+
+    /// Checks a cold file as it copies it.
+    pub(crate) fn copy(&self, segment: &SegmentEntry) -> Result<()> {
+        if S3Url::is_meant(&segment.file) {
+            return Ok(());
+        }
+        let contents = read_whole(&Place::of(&self.source.folder, &segment.file)?, segment.bytes)?;
+        note(&self.copy.folder, std::slice::from_ref(&segment.file))?;
+        Place::of(&self.copy.folder, &segment.file)?.write(contents.into())
+    }
+}
+
+impl Drop for Backup<'_> {
+    fn drop(&mut self) {
+        _ = self.sole.settle(true);
+    }
+}
