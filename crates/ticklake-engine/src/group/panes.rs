@@ -50,6 +50,18 @@ impl Panes {
         self.locate_on_grid(time)
     }
 
+    /// [`Self::locate`] for many times. A calendar is slow to consult, and a time is often in the last one's pane.
+    fn remembering(&self) -> impl FnMut(i64) -> (i64, i64) {
+        let (mut pane, mut known) = (0, 0..0);
+        move |time| {
+            if !known.contains(&time) {
+                (pane, known.end) = self.locate(time);
+                known.start = time;
+            }
+            (pane, known.end)
+        }
+    }
+
     fn locate_on_grid(&self, time: i64) -> (i64, i64) {
         if time == NULL {
             return (NULL, NULL + 1);
@@ -67,6 +79,7 @@ impl Panes {
     #[inline(always)]
     fn cut_with<S: Simd>(&self, simd: S, times: &[i64], runs: Ranges) -> Cuts {
         let mut cuts = Cuts { bounds: Vec::new(), panes: Vec::new(), runs: vec![0] };
+        let mut locate = self.remembering();
         for Range { mut start, end } in runs.iter() {
             let length = times[end - 1] - times[start];
             match self
@@ -82,7 +95,7 @@ impl Panes {
                 }
                 _ => {
                     while start < end {
-                        let (pane, edge) = self.locate(times[start]);
+                        let (pane, edge) = locate(times[start]);
                         cuts.panes.push(pane);
                         cuts.bounds.push(start as u32);
                         start += 1 + lanes::gallop(&times[start + 1..end], edge);
@@ -97,15 +110,8 @@ impl Panes {
 
     /// The pane of each time, in any order.
     pub(super) fn of_each(&self, times: &[i64]) -> Vec<i64> {
-        let (mut pane, mut known) = (0, 0..0);
-        let locate = |time: &i64| {
-            if !known.contains(time) {
-                (pane, known.end) = self.locate(*time);
-                known.start = *time;
-            }
-            pane
-        };
-        times.iter().map(locate).collect()
+        let mut locate = self.remembering();
+        times.iter().map(|&time| locate(time).0).collect()
     }
 
     /// How moving windows are made of panes, if there are any.

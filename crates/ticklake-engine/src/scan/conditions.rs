@@ -116,7 +116,8 @@ fn work(expr: &Typed) -> f64 {
     own + expr.arguments().iter().map(work).sum::<f64>()
 }
 
-fn passing_share(condition: &Typed) -> f64 {
+/// The share of rows that a condition keeps, by rule of thumb.
+pub(super) fn passing_share(condition: &Typed) -> f64 {
     let Node::Call(Function::Row(function), arguments) = &condition.node else { return 0.5 };
     let share = match (function, &arguments[..]) {
         // This is how `not` is bound.

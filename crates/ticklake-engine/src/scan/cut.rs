@@ -31,10 +31,11 @@ pub(super) struct Piece<'a> {
     pub(super) rows: Range<usize>,
 }
 
-/// Gathers neighbouring ids into regions of about a morsel. An id that weighs `large` stands alone, and is given to `cut`.
+/// Gathers neighbouring ids into regions of about `target`. An id that weighs `large` stands alone, and is given to `cut`.
 pub(super) fn gather_ids(
     weights: impl Iterator<Item = usize>,
     during: &Range<i64>,
+    target: usize,
     large: usize,
     cut: impl Fn(Region) -> Result<Vec<Region>>,
 ) -> Result<Vec<Region>> {
@@ -43,7 +44,7 @@ pub(super) fn gather_ids(
         let region = Region { ids: id..id + 1, during: during.clone(), weight };
         match regions.last_mut() {
             _ if weight >= large => regions.extend(cut(region)?),
-            Some(last) if is_open && last.weight + weight <= MORSEL_ROWS => {
+            Some(last) if is_open && last.weight + weight <= target => {
                 (last.ids.end, last.weight) = (id + 1, last.weight + weight)
             }
             _ => regions.push(region),
@@ -75,7 +76,7 @@ impl Scan {
 
     /// Regions in order of id and then time: many small ids together, or part of a large one.
     pub(crate) fn cut_by_id(&self, during: &Range<i64>) -> Result<Vec<Region>> {
-        gather_ids(self.weights(during)?.into_iter(), during, MORSEL_ROWS, |region| {
+        gather_ids(self.weights(during)?.into_iter(), during, MORSEL_ROWS, MORSEL_ROWS, |region| {
             self.cut_in_time(region, MORSEL_ROWS)
         })
     }

@@ -11,6 +11,7 @@ mod memory;
 mod open;
 mod reach;
 mod read;
+mod tasks;
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
@@ -20,14 +21,13 @@ pub(crate) use open::Scan;
 pub(crate) use reach::{Reach, cut_series};
 pub(crate) use read::Runs;
 use ticklake_core::expr::Function;
-use ticklake_core::order::sort_rows;
 use ticklake_core::plan::{Corrections, Named, Period};
-use ticklake_core::{Batch, Catalog, Context, Expr, Result, Schema, Table};
+use ticklake_core::{Catalog, Context, Expr, Result, Schema, Table};
 
 use crate::Stream;
 use crate::operators::{Amendments, Step};
 use crate::planner::Wanted;
-use crate::stream::{Task, flatten, lazily};
+use crate::stream::{Tasks, lazily};
 
 /// A rectangle of ticks: a range of the scan's ids, during a range of time. It never splits ticks of one id and time.
 #[derive(Debug, Clone)]
@@ -195,59 +195,36 @@ impl Ticks {
 
     /// The rows by time, then id, then arrival.
     pub(crate) fn in_tick_order(self, wanted: &Wanted) -> Stream {
-        self.stream(wanted, Scan::cut_by_time, Scan::read_in_tick_order)
+        let context = self.context.clone();
+        self.stream(wanted, move |scan| {
+            if scan.keeps_few() {
+                scan.sifted_then_sorted(context)
+            } else {
+                scan.clone().tasks(scan.cut_by_time(), Scan::read_in_tick_order)
+            }
+        })
     }
 
     /// The rows slab by slab, and within each by id, then time, then arrival.
     pub(crate) fn in_stored_order(self, wanted: &Wanted) -> Stream {
-        self.stream(
-            wanted,
-            |scan| scan.cut_by_slab().map(|slab| Ok(slab?.regions)),
-            |scan, region| Ok(scan.read(region)?.0),
-        )
+        self.stream(wanted, |scan| {
+            scan.clone().tasks(scan.cut_by_slab().map(|slab| Ok(slab?.regions)), Scan::read_rows)
+        })
     }
 
     /// The rows by id, then time, then arrival. With no `reach`, each id's are in one batch.
     pub(crate) fn in_series_order(self, wanted: &Wanted, reach: Option<Reach>) -> Stream {
-        self.stream(
-            wanted,
-            move |scan| std::iter::once(cut_series(&[&scan], 0, reach)),
-            |scan, region| Ok(scan.read(region)?.0),
-        )
+        self.stream(wanted, move |scan| {
+            scan.clone().tasks(std::iter::once(cut_series(&[&scan], 0, reach)), Scan::read_rows)
+        })
     }
 
-    fn stream<I: Iterator<Item = Result<Vec<Region>>> + Send + 'static>(
-        self,
-        wanted: &Wanted,
-        cut: impl FnOnce(Arc<Scan>) -> I + Send + 'static,
-        read: fn(&Scan, &Region) -> Result<Batch>,
-    ) -> Stream {
+    fn stream(self, wanted: &Wanted, tasks: impl FnOnce(Arc<Scan>) -> Tasks + Send + 'static) -> Stream {
         let (context, needed) = (self.context.clone(), wanted.and([self.time()]));
         let schema: Schema = self.schema.iter().filter(|field| wanted.has(&field.name)).cloned().collect();
+        let tasks = Box::new(lazily(move || Ok(tasks(Arc::new(self.open(&needed)?)))));
         let columns = schema.clone();
-        let tasks = lazily(move || {
-            let scan = Arc::new(self.open(&needed)?);
-            Ok(cut(scan.clone()).map(move |regions| {
-                let task = |region: Region| {
-                    let (scan, columns) = (scan.clone(), columns.clone());
-                    Task::new(scan.cost(&region), move || {
-                        read(&scan, &region)?.select(&columns.names().collect::<Vec<_>>())
-                    })
-                };
-                Ok(regions?.into_iter().map(task).collect())
-            }))
-        });
-        Stream { schema, tasks: flatten(tasks), context }
-    }
-}
-
-impl Scan {
-    /// A region is read by id and then time, so a stable sort by time alone gives tick order.
-    fn read_in_tick_order(&self, region: &Region) -> Result<Batch> {
-        let (batch, runs) = self.read(region)?;
-        if runs.ids.len() <= 1 {
-            return Ok(batch);
-        }
-        Ok(batch.take(&sort_rows(&[(batch.column(&self.time.name)?, false)], batch.rows())))
+        Stream { schema: schema.clone(), tasks, context }
+            .map(schema, move |batch| batch.select(&columns.names().collect::<Vec<_>>()))
     }
 }

@@ -39,11 +39,13 @@ pub(crate) fn cut_series(scans: &[&Scan], extra: usize, reach: Option<Reach>) ->
     let totals = (0..scans[0].ids.len()).map(|id| extra + weights.iter().map(|weights| weights[id]).sum::<usize>());
     let dates = scans.iter().map(|scan| scan.clusters.len()).max().unwrap_or(0);
     let large = if reach.is_some() { MORSEL_ROWS.min(dates.max(1) * UNCOPIED_ROWS) * scans.len() } else { MORSEL_ROWS };
-    super::cut::gather_ids(totals, &ALL_TIME, large, |region| {
+    // A join reads a morsel of each input: every batch of a result has a price, which one thread pays.
+    let target = MORSEL_ROWS * scans.len();
+    super::cut::gather_ids(totals, &ALL_TIME, target, large, |region| {
         let id = region.ids.start as usize;
         let heaviest = (0..scans.len()).max_by_key(|&scan| weights[scan][id]).unwrap_or(0);
         match reach {
-            Some(reach) => scans[heaviest].cut_one_id(&region, weights[heaviest][id], reach),
+            Some(reach) => scans[heaviest].cut_one_id(&region, weights[heaviest][id], target, reach),
             None => Ok(vec![region]),
         }
     })
@@ -51,7 +53,7 @@ pub(crate) fn cut_series(scans: &[&Scan], extra: usize, reach: Option<Reach>) ->
 
 impl Scan {
     /// Cuts one id's region between dates and within them. `own` is this scan's share of its weight.
-    fn cut_one_id(&self, whole: &Region, own: usize, reach: Reach) -> Result<Vec<Region>> {
+    fn cut_one_id(&self, whole: &Region, own: usize, target: usize, reach: Reach) -> Result<Vec<Region>> {
         let mut regions: Vec<Region> = Vec::new();
         // The times that the last region's ticks span, and their number.
         let (mut span, mut ticks) = (0..0, 0);
@@ -59,7 +61,7 @@ impl Scan {
             let weight =
                 cluster.parts.iter().flat_map(|part| part.runs(self, &whole.ids)).map(|run| run.rows.len()).sum();
             let region = Region { ids: whole.ids.clone(), during: cluster.during.clone(), weight };
-            for slice in self.cut_in_time(region, MORSEL_ROWS)?.into_iter().filter(|slice| slice.weight > 0) {
+            for slice in self.cut_in_time(region, target)?.into_iter().filter(|slice| slice.weight > 0) {
                 let is_long = i128::from(span.end) - i128::from(span.start) >= 2 * i128::from(reach.time);
                 if regions.is_empty() || (is_long && ticks >= UNCOPIED_ROWS.max(reach.ticks.saturating_mul(2))) {
                     // Midnight, if that lies between the two, divides other tables' ticks as it does these.

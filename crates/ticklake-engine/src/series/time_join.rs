@@ -6,10 +6,10 @@ use ticklake_core::expr::{Node, Typed};
 use ticklake_core::order::{Grouping, sort_rows};
 use ticklake_core::plan::{Plan, Policy, TimeJoin};
 use ticklake_core::time::ALL_TIME;
-use ticklake_core::{Batch, Column, Error, Expr, NO_ROW, Result, Schema, Type, simd};
+use ticklake_core::{Batch, Column, Error, Expr, NO_ROW, Result, Schema, Text, Type, simd};
 
 use super::align::{Aligned, align, shared_keys};
-use super::{Columns, Input, Picker, columns_in, id_column, open_together, stream_of};
+use super::{Columns, Input, Picker, columns_in, open_together, stream_of};
 use crate::planner::{Planner, expect};
 use crate::scan::{Reach, Region, Runs, Scan, cut_series};
 use crate::{Stream, lanes};
@@ -115,10 +115,17 @@ impl Joiner {
 
         let pickers: Vec<Picker> = matches.rows.iter().map(|rows| Picker::new(rows)).collect();
         let ids = match sides[0].ids[..] {
-            [only] => vec![only; matches.groups.len()],
-            ref ids => matches.groups.iter().map(|&group| ids[group as usize]).collect(),
+            [only] => Text::repeat(only, matches.groups.len(), scans[0].ids.clone()),
+            ref ids => Text::new(
+                matches.groups.iter().map(|&group| ids[group as usize]).collect::<Vec<_>>(),
+                scans[0].ids.clone(),
+            ),
         };
-        let mut columns = vec![self.of_leader(&matches, &times), id_column(ids, &scans[0].ids)];
+        let time = match self.leaders[..] {
+            [only] => pickers[only].pick(&times[only]),
+            _ => self.of_leader(&matches, &times),
+        };
+        let mut columns = vec![time, Column::text(Type::Symbol, ids)];
         for (side, expr) in
             self.columns.iter().enumerate().flat_map(|(side, exprs)| exprs.iter().map(move |expr| (side, expr)))
         {
