@@ -23,6 +23,10 @@ WORKLOADS: dict[str, Callable[[Shape], Workload]] = {
     "asof-join": onetick.asof_join,
     "one-symbol-hour": kx.one_symbol_hour,
     "one-symbol-ticks": kx.one_symbol_ticks,
+    "every-tick": kx.every_tick,
+    "filled-bars": kx.filled_bars,
+    "local-days": kx.local_days,
+    "sliding-median": onetick.sliding_median,
     "six-symbols": torq.six_symbols,
     "six-hour-max": torq.six_hour_max,
     "filtered-rows": torq.filtered_rows,
@@ -30,5 +34,6 @@ WORKLOADS: dict[str, Callable[[Shape], Workload]] = {
     "running-by-symbol": torq.running_by_symbol,
     "bars-by-venue": torq.bars_by_venue,
     "largest-trades": torq.largest_trades,
+    "sorted-by-price": torq.sorted_by_price,
     "median-by-venue": torq.median_by_venue,
 }

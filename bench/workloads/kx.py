@@ -156,3 +156,56 @@ def one_symbol_ticks(shape: Shape) -> Workload:
         duckdb=sql,
         clickhouse=sql,
     )
+
+
+def every_tick(shape: Shape) -> Workload:
+    sql = "SELECT * FROM trade ORDER BY time, sym"
+    return Workload(
+        api="getTicks",
+        request=whole("trade", shape),
+        checked=["size"],
+        polars=lambda trade, _: trade.sort("time", maintain_order=True),
+        duckdb=sql,
+        clickhouse=sql,
+    )
+
+
+def filled_bars(shape: Shape) -> Workload:
+    """Every bar of every symbol, with the latest high carried through the empty ones."""
+    minutes = 5 * shape.minutes * max(1, shape.symbols * shape.days // 10_000)
+    minutes = next(width for width in range(min(minutes, 1440), 1441) if 1440 % width == 0)
+    stamps = pl.datetime_range(shape.start, shape.end, f"{minutes}m", closed="left", time_unit="ns", eager=True)
+
+    def polars(trade: pl.LazyFrame, _: pl.LazyFrame) -> pl.LazyFrame:
+        bars = trade.group_by("sym", polars_bucket(minutes)).agg(h=col("price").max())
+        grid = (
+            bars.select("sym").unique().join(stamps.to_frame("time").lazy(), how="cross", maintain_order="left_right")
+        )
+        rack = grid.join(bars, on=["sym", "time"], how="left", maintain_order="left")
+        return rack.with_columns(col("h").forward_fill().over("sym"))
+
+    return Workload(
+        api="getStats",
+        request={**whole("trade", shape), "agg": {"h": ["max", "price"]}, **every(minutes), "fill": "forward"},
+        checked=["h"],
+        polars=polars,
+        duckdb=f"WITH bars AS (SELECT sym, {duckdb_bucket(minutes)} b, max(price) h FROM trade GROUP BY sym, b) "
+        "SELECT sym, b, last(h IGNORE NULLS) OVER (PARTITION BY sym ORDER BY b) h FROM (SELECT DISTINCT sym FROM bars) "
+        f"CROSS JOIN (SELECT epoch_ns(TIMESTAMP '{shape.start}') // {minutes * MINUTE_NS} + range b "
+        f"FROM range({len(stamps)})) LEFT JOIN bars USING (sym, b)",
+        clickhouse=None,
+    )
+
+
+def local_days(shape: Shape) -> Workload:
+    zone, days = "America/New_York", {"granularityUnit": "day", "agg": OHLCV}
+    sql = f"SELECT sym, {{}} b, {OHLCV_SQL} FROM trade GROUP BY sym, b"
+    day = col("time").dt.replace_time_zone("UTC").dt.convert_time_zone(zone).dt.date()
+    return Workload(
+        api="getStats",
+        request={**whole("trade", shape), **days, "inputTZ": zone, "outputTZ": zone},
+        checked=OHLCV_CHECKED,
+        polars=lambda trade, _: trade.group_by("sym", day).agg(**OHLCV_POLARS),
+        duckdb=None,  # Its time zones take many times as long as the others'.
+        clickhouse=sql.format(f"toDate(time, '{zone}')"),
+    )

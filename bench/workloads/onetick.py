@@ -1,5 +1,6 @@
 """Questions for sliding windows and joins."""
 
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -39,6 +40,19 @@ def sliding_window(shape: Shape) -> Workload:
         f"WINDOW w AS (PARTITION BY sym ORDER BY t RANGE BETWEEN {width - 1} PRECEDING AND CURRENT ROW)",
         clickhouse=None,
         tolerance=1e-4,  # The peers also count later ticks of the same timestamp.
+    )
+
+
+def sliding_median(shape: Shape) -> Workload:
+    median = col("price").rolling_median_by(by="k", window_size=f"{shape.window * SECOND_NS}i")
+    return replace(
+        sliding_window(shape),
+        request={**sliding_window(shape).request, "agg": {"m": ["med", "price"]}},
+        checked=["m"],
+        polars=lambda trade, _: trade.with_columns(k=polars_clock(shape)).with_columns(
+            **polars_rolling(shape, m=median)
+        ),
+        duckdb=None,  # Its windows are far slower than those of Polars: see `sliding_window`.
     )
 
 

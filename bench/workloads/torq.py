@@ -124,6 +124,22 @@ def largest_trades(shape: Shape) -> Workload:
     )
 
 
+def sorted_by_price(shape: Shape) -> Workload:
+    sql = "SELECT * FROM trade ORDER BY price"
+    return Workload(
+        api="getdata",
+        request={
+            **whole("trade", shape),
+            "columns": ["time", "sym", "ex", "price", "size"],
+            "ordering": ["asc", "price"],
+        },
+        checked=["size"],
+        polars=lambda trade, _: trade.sort("price"),
+        duckdb=sql,
+        clickhouse=sql,
+    )
+
+
 def median_by_venue(shape: Shape) -> Workload:
     sql = "SELECT ex, {}(price) m FROM trade GROUP BY ex"
     return Workload(

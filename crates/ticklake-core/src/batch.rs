@@ -106,6 +106,15 @@ impl Batch {
         Self::new(schema.clone(), schema.iter().enumerate().map(column).collect(), batches.iter().map(Self::rows).sum())
     }
 
+    /// Ranges of rows from batches of one schema, end to end. A piece is an index into `batches` and a range.
+    pub fn splice(schema: &Schema, batches: &[&Self], pieces: &[(usize, Range<usize>)]) -> Self {
+        let column = |(index, field): (usize, &Field)| {
+            Column::splice(field.ty, &batches.iter().map(|batch| &batch.columns[index]).collect::<Vec<_>>(), pieces)
+        };
+        let rows = pieces.iter().map(|(_, rows)| rows.len()).sum();
+        Self::new(schema.clone(), schema.iter().enumerate().map(column).collect(), rows)
+    }
+
     /// The names and types.
     pub fn schema(&self) -> &Schema {
         &self.schema

@@ -3,7 +3,9 @@
 //! Every key becomes an unsigned rank, and neighbouring keys are packed into one word while they fit. The words are then
 //! dealt into buckets, not compared: ids, buckets and times are dense enough for that to take a pass or two.
 
-use crate::{Column, Data, NULL, simd};
+use std::hint::select_unpredictable;
+
+use crate::{Column, Data, NO_ROW, NULL, simd};
 
 /// Up to this many rows, insertion beats another pass of dealing.
 const INSERTION_ROWS: usize = 24;
@@ -70,9 +72,20 @@ impl Ranks {
                 }
             }
         }
+        let row_bits = words.len().ilog2() + 1;
+        if bits + row_bits <= u64::BITS {
+            // Half the bytes to move, if a word has room for its row.
+            let mut items = words;
+            items.iter_mut().zip(0..).for_each(|(word, row)| *word = *word << row_bits | row);
+            let mut scratch = vec![0; items.len()];
+            sort_items(&mut items, &mut scratch, move |item| item >> row_bits);
+            let order = simd::map(&items, move |item| (item & !(u64::MAX << row_bits)) as u32);
+            items.iter_mut().for_each(|item| *item >>= row_bits);
+            return (order, items);
+        }
         let mut items: Vec<(u64, u32)> = words.into_iter().zip(rows).collect();
         let mut scratch = vec![(0, 0); items.len()];
-        sort_items(&mut items, &mut scratch);
+        sort_items(&mut items, &mut scratch, |item| item.0);
         (items.iter().map(|item| item.1).collect(), items.iter().map(|item| item.0).collect())
     }
 }
@@ -98,6 +111,28 @@ fn flip(bits: i64) -> i64 {
 /// The row numbers in the order of `keys`, each a column and whether it descends. Ties keep their order.
 pub fn sort_rows(keys: &[(&Column, bool)], rows: usize) -> Vec<u32> {
     order_of(Ranks::packed(keys.iter().copied()), rows).0
+}
+
+/// A number for each row's keys, from 0 and ascending as they do, and a row that has each number.
+pub fn label_rows(keys: &[&Column], rows: usize) -> (Vec<u32>, Vec<u32>) {
+    match &Ranks::packed(keys.iter().map(|key| (*key, false)))[..] {
+        [Ranks { words, bits, .. }] if *bits <= rows.max(1).ilog2() + 2 => {
+            let mut examples = vec![NO_ROW; 1 << bits];
+            (0..).zip(words).for_each(|(row, &word)| examples[word as usize] = row);
+            let mut used = 0;
+            let mut number = |row: &u32| {
+                used += u32::from(*row != NO_ROW);
+                used.wrapping_sub(1)
+            };
+            let numbers: Vec<u32> = examples.iter().map(&mut number).collect();
+            examples.retain(|&row| row != NO_ROW);
+            (words.iter().map(|&word| numbers[word as usize]).collect(), examples)
+        }
+        _ => {
+            let grouping = Grouping::by(keys, rows);
+            (grouping.labels(), grouping.firsts())
+        }
+    }
 }
 
 /// Rows gathered by equal keys.
@@ -189,10 +224,10 @@ fn deal<T>(
 }
 
 /// Deals by the leading bits of the range, again within each crowded bucket, and finishes by insertion.
-fn sort_items(items: &mut [(u64, u32)], scratch: &mut [(u64, u32)]) {
+fn sort_items<T: Copy>(items: &mut [T], scratch: &mut [T], key: impl Fn(T) -> u64 + Copy) {
     if items.len() > INSERTION_ROWS {
         let (least, greatest) =
-            items.iter().fold((u64::MAX, 0), |(least, most), item| (least.min(item.0), most.max(item.0)));
+            simd::reduce(items, (u64::MAX, 0), move |(least, most), item| (least.min(key(item)), most.max(key(item))));
         if least == greatest {
             return;
         }
@@ -200,19 +235,31 @@ fn sort_items(items: &mut [(u64, u32)], scratch: &mut [(u64, u32)]) {
         let bucket_bits =
             if items.len() >> MOST_BUCKET_BITS > 1 { 8 } else { MOST_BUCKET_BITS.min(items.len().ilog2() + 1) };
         let shift = ((greatest - least).ilog2() + 1).saturating_sub(bucket_bits);
-        let ends = deal(items.iter().copied(), scratch, 1 << bucket_bits, |item| ((item.0 - least) >> shift) as usize);
+        let ends =
+            deal(items.iter().copied(), scratch, 1 << bucket_bits, |&item| ((key(item) - least) >> shift) as usize);
         items.copy_from_slice(scratch);
         ends.iter().fold(0, |start, &end| {
             let bucket = start..end as usize;
             if bucket.len() > INSERTION_ROWS {
-                sort_items(&mut items[bucket.clone()], &mut scratch[bucket.clone()]);
+                sort_items(&mut items[bucket.clone()], &mut scratch[bucket.clone()], key);
             }
             bucket.end
         });
+        // Most buckets have an item or two. Passes that take no branch leave insertion little to mispredict.
+        for _ in 0..2 {
+            let mut carried = items[0];
+            for place in 1..items.len() {
+                let next = items[place];
+                let is_less = key(next) < key(carried);
+                items[place - 1] = select_unpredictable(is_less, next, carried);
+                carried = select_unpredictable(is_less, carried, next);
+            }
+            items[items.len() - 1] = carried;
+        }
     }
     for unsorted in 1..items.len() {
         let (item, mut place) = (items[unsorted], unsorted);
-        while place > 0 && items[place - 1].0 > item.0 {
+        while place > 0 && key(items[place - 1]) > key(item) {
             items[place] = items[place - 1];
             place -= 1;
         }
@@ -274,6 +321,9 @@ mod tests {
             assert_eq!(sort_rows(&keys, rows), want);
             if round % 2 == 0 {
                 let grouping = Grouping::by(&columns.iter().collect::<Vec<_>>(), rows);
+                let (labels, examples) = label_rows(&columns.iter().collect::<Vec<_>>(), rows);
+                assert_eq!(labels, grouping.labels());
+                assert!(examples.iter().map(|&row| labels[row as usize]).eq(0..grouping.groups() as u32));
                 assert!(grouping.iter().eq(want.chunk_by(|a, b| by_keys(a, b).is_eq())));
             }
         }

@@ -1,5 +1,6 @@
 //! Plain loops over slices, compiled for each instruction set and chosen at run time.
 
+use arrow_buffer::BooleanBuffer;
 use fearless_simd::{Level, dispatch};
 
 /// Collects an iterator in a loop that is inlined, and so compiled for the caller's instruction set.
@@ -28,6 +29,23 @@ pub fn zip<A: Copy, B: Copy, T>(left: &[A], right: &[B], function: impl Fn(A, B)
         (&[a], _) => map(right, move |b| function(a, b)),
         _ => dispatch!(Level::new(), _ => collect(left.iter().zip(right).map(move |(&a, &b)| function(a, b)))),
     }
+}
+
+/// A bit for each value, which is set if it passes a test.
+pub fn bits<A: Copy>(values: &[A], test: impl Fn(A) -> bool + Copy) -> BooleanBuffer {
+    #[inline(always)]
+    fn word<A: Copy>(values: &[A], test: impl Fn(A) -> bool) -> u64 {
+        values.iter().enumerate().fold(0, |word, (bit, &value)| word | u64::from(test(value)) << bit)
+    }
+    let (whole, rest) = values.as_chunks::<64>();
+    let mut words = Vec::with_capacity(whole.len() + 1);
+    dispatch!(Level::new(), _ => {
+        for values in whole {
+            words.push(word(values, test));
+        }
+    });
+    words.push(word(rest, test));
+    BooleanBuffer::new(words.into(), 0, values.len())
 }
 
 /// The least and the greatest value.

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use ticklake_core::simd;
-
 /// Ranges of rows, which may be empty, leave gaps or overlap. Work on them is linear while their starts and ends ascend.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Ranges<'a> {
@@ -27,15 +25,41 @@ impl<'a> Ranges<'a> {
     }
 
     /// Whether a row lies in two ranges, so that sliding beats folding each range afresh.
+    #[inline(always)]
     pub(crate) fn overlap(self) -> bool {
-        self.starts.iter().skip(1).zip(self.ends).any(|(next_start, end)| next_start < end)
+        let next_starts = self.starts.get(1..).unwrap_or_default();
+        next_starts.iter().zip(self.ends).fold(false, |found, (next_start, end)| found | (next_start < end))
+    }
+
+    /// The length of the longest.
+    #[inline(always)]
+    pub(crate) fn longest(self) -> u32 {
+        self.starts.iter().zip(self.ends).fold(0, |longest, (start, end)| longest.max(end - start))
+    }
+
+    /// The ranges, few enough at a time for work on them to stay in cache, but enough that little of it is done twice.
+    pub(crate) fn strips(mut self) -> impl Iterator<Item = Self> {
+        const FEWEST: usize = 512;
+        std::iter::from_fn(move || {
+            let shared = self.ends.first()?.saturating_sub(self.starts.get(1).copied().unwrap_or(u32::MAX));
+            let count = FEWEST.max(8 * shared as usize).min(self.len());
+            let (starts, ends) = (self.starts.split_off(..count)?, self.ends.split_off(..count)?);
+            Some(Self { starts, ends })
+        })
+    }
+
+    /// The rows of each range in turn.
+    pub(crate) fn rows(self) -> Vec<u32> {
+        let mut rows = Vec::with_capacity(self.iter().map(|rows| rows.len()).sum());
+        self.starts.iter().zip(self.ends).for_each(|(&start, &end)| rows.extend(start..end));
+        rows
     }
 
     /// The rows from the earliest start to the latest end.
+    #[inline(always)]
     pub(crate) fn span(self) -> Range<usize> {
-        let (start, end) =
-            (simd::extremes(self.starts).unwrap_or_default().0, simd::extremes(self.ends).unwrap_or_default().1);
-        start as usize..end as usize
+        let end = self.ends.iter().copied().fold(0, u32::max);
+        self.starts.iter().copied().fold(end, u32::min) as usize..end as usize
     }
 
     /// The same ranges once each row has moved to its item of `places`, which also has one for the end.

@@ -90,9 +90,9 @@ impl Stream {
         Results { tasks: Box::new(tasks), context: self.context, ready: VecDeque::new(), wave: 1 }
     }
 
-    /// All the rows in one batch, for an operator that must see them all. `purpose` names it if they do not fit.
-    pub fn collect(self, purpose: &str) -> Result<Batch> {
-        let (schema, context) = (self.schema.clone(), self.context.clone());
+    /// All the batches that have rows, for an operator that must see them all. `purpose` names it if they do not fit.
+    pub(crate) fn hold(self, purpose: &str) -> Result<Vec<Batch>> {
+        let context = self.context.clone();
         let (mut batches, mut bytes, mut rows) = (Vec::new(), 0, 0);
         for batch in self.deliver(Ok).eagerly() {
             let batch = batch?;
@@ -101,6 +101,14 @@ impl Stream {
             context.check_memory(if rows >= u32::MAX as usize { usize::MAX } else { bytes * 3 }, purpose)?;
             batches.push(batch);
         }
+        Ok(batches)
+    }
+
+    /// All the rows in one batch. `purpose` names the operator that needs them, if they do not fit.
+    pub fn collect(self, purpose: &str) -> Result<Batch> {
+        let (schema, context) = (self.schema.clone(), self.context.clone());
+        let batches = self.hold(purpose)?;
+        let rows = batches.iter().map(Batch::rows).sum();
         let column = |place: usize| {
             let pieces: Vec<_> = batches.iter().map(|batch| &batch.columns()[place]).collect();
             Ok(ticklake_core::Column::concat(schema[place].ty, &pieces))

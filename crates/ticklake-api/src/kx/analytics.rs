@@ -62,9 +62,9 @@ pub(super) fn analytic(name: &str, scope: &Scope<'_>, defined: &[Definition]) ->
         return definition.read(scope.now, |expr| scope.reduction(expr));
     }
     if let Some((_, text)) = BUILT_IN.iter().find(|built_in| built_in.0 == name) {
-        return scope
-            .reduction(&parse(text, scope.now)?)
-            .map_err(|error| error.about(format_args!("{name} is {text}")));
+        let advice = "write it over this table's columns in agg, or define it in ticklake.toml";
+        let refuse = |error| Error::invalid(format!("{name} is {text}: {error}; {advice}"));
+        return scope.reduction(&parse(text, scope.now)?).map_err(refuse);
     }
     let expr = generated(name, table)?.ok_or_else(|| {
         let generated = table.schema.iter().flat_map(|field| {

@@ -11,7 +11,7 @@ use arrow_schema::{DataType, TimeUnit};
 
 use super::{Column, Data, NULL, Text};
 use crate::time::Zone;
-use crate::{Error, Result, Type};
+use crate::{Error, Result, Type, simd};
 
 impl Type {
     /// The Arrow type of a result column. A timestamp carries `zone`.
@@ -46,10 +46,7 @@ impl Column {
             }
             Type::Int => Arc::new(Int32Array::new(self.narrowed()?, nulls)),
             Type::Date => Arc::new(Date32Array::new(self.narrowed()?, nulls)),
-            Type::Boolean => {
-                let values = self.as_ints();
-                Arc::new(BooleanArray::new(BooleanBuffer::collect_bool(values.len(), |row| values[row] == 1), nulls))
-            }
+            Type::Boolean => Arc::new(BooleanArray::new(simd::bits(self.as_ints(), |value| value == 1), nulls)),
             Type::Symbol => symbols(&self.as_text().sorted(), nulls),
             Type::String => strings(self.as_text())?,
             other => return Err(Error::internal(format!("a result has a column of type {other}"))),
@@ -58,8 +55,8 @@ impl Column {
 
     fn validity(&self) -> BooleanBuffer {
         match &self.data {
-            Data::Ints(values) => BooleanBuffer::collect_bool(values.len(), |row| values[row] != NULL),
-            Data::Floats(values) => BooleanBuffer::collect_bool(values.len(), |row| !values[row].is_nan()),
+            Data::Ints(values) => simd::bits(values, |value| value != NULL),
+            Data::Floats(values) => simd::bits(values, |value| !value.is_nan()),
             Data::Text(text) => BooleanBuffer::collect_bool(self.len(), |row| !text.get(row).is_empty()),
         }
     }

@@ -1,6 +1,7 @@
 //! Text columns: a code for each row, and a dictionary.
 
-use std::sync::{Arc, LazyLock};
+use std::cell::RefCell;
+use std::sync::Arc;
 
 use arrow_array::LargeStringArray;
 use arrow_buffer::ScalarBuffer;
@@ -29,13 +30,19 @@ impl Text {
         Self::entries_of(Dictionary::new(LargeStringArray::from_iter_values(values.into_iter().collect::<Vec<_>>())))
     }
 
-    /// One entry of a dictionary, `rows` times. The first entry, which a query of one id has in every row, costs nothing.
+    /// One entry of a dictionary, `rows` times. The batches of a large id share their codes.
     pub fn repeat(code: u32, rows: usize, dictionary: Arc<Dictionary>) -> Self {
-        static ZEROS: LazyLock<ScalarBuffer<u32>> = LazyLock::new(|| vec![0; 1 << 17].into());
-        Self::new(
-            if code == 0 && rows <= ZEROS.len() { ZEROS.slice(0, rows) } else { vec![code; rows].into() },
-            dictionary,
-        )
+        const MOST_KEPT: usize = 1 << 18;
+        thread_local!(static LATEST: RefCell<ScalarBuffer<u32>> = RefCell::new(Vec::new().into()));
+        let codes = LATEST.with_borrow_mut(|latest| match rows {
+            _ if latest.first() == Some(&code) && rows <= latest.len() => latest.slice(0, rows),
+            2..=MOST_KEPT => {
+                *latest = vec![code; rows + rows / 8].into();
+                latest.slice(0, rows)
+            }
+            _ => vec![code; rows].into(),
+        });
+        Self::new(codes, dictionary)
     }
 
     /// A row for each entry of a dictionary.

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use ticklake_core::time::SECOND;
 
-use super::fold::slide;
+use super::ranges::slide;
 use crate::ranges::{Ranges, Windows};
 
 #[derive(Clone, Copy)]

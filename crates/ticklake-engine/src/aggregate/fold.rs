@@ -1,11 +1,12 @@
-//! Drives an aggregate's state over ranges, slots and sliding windows.
+//! An aggregate as a mergeable state, and how one is driven over a morsel.
 
 use std::ops::Range;
 
 use bytemuck::Pod;
 use fearless_simd::{Level, Simd, dispatch};
-use ticklake_core::{Column, Result, Type, simd};
+use ticklake_core::{Column, Data, Result, Type};
 
+use super::ranges::{self, slide};
 use super::{Merge, Mergeable, Partition, States, Targets};
 use crate::ranges::Ranges;
 
@@ -25,8 +26,7 @@ pub(super) trait Fold: Send + Sync + 'static {
     /// The state of no rows.
     const EMPTY: Self::State;
 
-    /// Takes earlier rows back out of a state, if that is exact. Windows are then differences of running totals.
-    const WITHOUT: Option<Without<Self::State>> = None;
+    const SHARING: Sharing<Self::State> = Sharing::Stacks;
 
     fn input(arguments: &[Column]) -> Self::Input<'_>;
 
@@ -43,7 +43,17 @@ pub(super) trait Fold: Send + Sync + 'static {
     fn finish(&self, states: &[Self::State]) -> Result<Column>;
 }
 
-pub(super) type Without<State> = fn(State, State) -> State;
+/// How ranges that overlap, or are very short, can share work.
+pub(super) enum Sharing<State> {
+    /// A stored suffix is merged with a running state. Every aggregate allows this.
+    Stacks,
+    /// This takes earlier rows back out of a state exactly, so a range is a difference of running totals.
+    Differences(fn(State, State) -> State),
+    /// Counting a row twice changes nothing, so a range is two that overlap.
+    Doubling,
+    /// A range takes no longer than a row.
+    Needless,
+}
 
 /// Makes a [`Fold`] usable behind a pointer: one dynamic call for each morsel, none for each row.
 pub(super) struct Folding<F>(pub(super) F);
@@ -51,7 +61,34 @@ pub(super) struct Folding<F>(pub(super) F);
 impl<F: Fold> Mergeable for Folding<F> {
     fn states(&self, arguments: &[Column], _times: Option<&[i64]>, partition: Partition) -> States {
         let input = F::input(arguments);
-        to_column(dispatch!(Level::new(), simd => fold_partition::<F, _>(simd, input, partition)))
+        to_column(match partition {
+            Partition::Ranges(ranges) => {
+                let mut states = Vec::with_capacity(ranges.len());
+                ranges.strips().for_each(|strip| states.extend(fold_strip::<F>(input, strip)));
+                states
+            }
+            Partition::Slots { of_row, slots, used } => {
+                dispatch!(Level::new(), _ => scatter::<F>(of_row, slots, used, |row| F::of_row(input, row)))
+            }
+        })
+    }
+
+    fn values(&self, arguments: &[Column], ranges: Ranges) -> Result<Column> {
+        let (input, mut words, mut null_free) = (F::input(arguments), Vec::with_capacity(ranges.len()), true);
+        let ty = self.0.finish(&[])?.ty();
+        for strip in ranges.strips() {
+            let values = self.0.finish(&fold_strip::<F>(input, strip))?;
+            null_free &= !values.has_nulls();
+            words.extend_from_slice(match values.data() {
+                Data::Floats(floats) => bytemuck::cast_slice(floats),
+                _ => values.as_ints(),
+            });
+        }
+        let values = match ty {
+            Type::Float => Column::floats(bytemuck::cast_vec::<i64, f64>(words)),
+            _ => Column::ints(ty, words),
+        };
+        Ok(values.null_free(null_free))
     }
 
     fn merge(&self, states: &[&States], merge: Merge) -> States {
@@ -87,32 +124,8 @@ fn from_column<T: Pod>(states: &States) -> &[T] {
     bytemuck::cast_slice(states[0].as_ints())
 }
 
-#[inline(always)]
-fn fold_partition<F: Fold, S: Simd>(simd: S, input: F::Input<'_>, partition: Partition) -> Vec<F::State> {
-    match partition {
-        Partition::Ranges(windows) if windows.overlap() => match F::WITHOUT {
-            Some(without) => {
-                let (span, mut total) = (windows.span(), F::EMPTY);
-                let mut totals = vec![total; span.len() + 1];
-                for (stored, row) in totals[1..].iter_mut().zip(span.clone()) {
-                    total = F::merge(total, F::of_row(input, row));
-                    *stored = total;
-                }
-                simd::collect(
-                    windows.iter().map(|rows| without(totals[rows.end - span.start], totals[rows.start - span.start])),
-                )
-            }
-            None => slide(windows, |row| F::of_row(input, row), F::EMPTY, F::merge),
-        },
-        Partition::Ranges(ranges) => {
-            let mut states = vec![F::EMPTY; ranges.len()];
-            for (state, rows) in states.iter_mut().zip(ranges.iter()) {
-                *state = F::of_rows(simd, input, rows);
-            }
-            states
-        }
-        Partition::Slots { of_row, slots, used } => scatter::<F>(of_row, slots, used, |row| F::of_row(input, row)),
-    }
+fn fold_strip<F: Fold>(input: F::Input<'_>, strip: Ranges) -> Vec<F::State> {
+    dispatch!(Level::new(), simd => ranges::fold::<F, _>(simd, input, strip))
 }
 
 #[inline(always)]
@@ -151,42 +164,4 @@ pub(super) fn merge_entries<T: Copy>(
         }
         Targets::Windows { order, windows } => slide(windows, |place| state(order[place] as usize), empty, merge),
     }
-}
-
-/// The state of each of some overlapping windows, at constant cost for each row.
-///
-/// A window is a stored suffix of the rows before a pivot, merged with a running state of the rows after it. When the
-/// window's start passes the pivot, the suffixes are rebuilt. So a row leaves without being subtracted:
-/// `1e17 + 1.0 - 1e17` is `0.0`, and that error would stay all day.
-#[inline(always)]
-pub(super) fn slide<T: Copy>(
-    windows: Ranges,
-    of_row: impl Fn(usize) -> T,
-    empty: T,
-    merge: impl Fn(T, T) -> T,
-) -> Vec<T> {
-    // `suffixes[n]` is the state of the n rows before the pivot, back to `first`, and `running` that of the rows from it up to `end`.
-    let mut suffixes = vec![empty];
-    let (mut first, mut pivot, mut end, mut running) = (0, 0, 0, empty);
-    simd::collect(windows.iter().map(
-        #[inline(always)]
-        |window| {
-            if window.start >= pivot || window.start < first || window.end < end {
-                (first, pivot, end, running) = (window.start, window.end, window.end, empty);
-                if suffixes.len() <= window.len() {
-                    suffixes.resize(window.len() + 1, empty);
-                }
-                let mut suffix = empty;
-                for (stored, row) in suffixes[1..].iter_mut().zip(window.clone().rev()) {
-                    suffix = merge(of_row(row), suffix);
-                    *stored = suffix;
-                }
-            }
-            while end < window.end {
-                running = merge(running, of_row(end));
-                end += 1;
-            }
-            merge(suffixes[pivot - window.start], running)
-        },
-    ))
 }

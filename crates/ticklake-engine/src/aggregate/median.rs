@@ -2,18 +2,21 @@
 //!
 //! This is Torben Mogensen's method: halve the range of values, snapping its ends to values that occur, until the middle
 //! is cornered. A pass is a few vector instructions with no branch. Prices have few distinct values in a bucket, so few
-//! passes are needed, and never more than 64.
+//! passes are needed, and never more than 64. A large group is first narrowed by a sample.
 
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, Simd, dispatch, i64x8};
 use ticklake_core::order::{float_of_order, float_order};
-use ticklake_core::{Column, Data, NULL, Type, simd};
+use ticklake_core::{BLOCK_ROWS, Column, Data, NULL, Type, simd};
 
 use super::ranked::ranked;
 use crate::lanes;
 use crate::ranges::Ranges;
+
+/// From this many rows on, a sample saves more passes than it costs. Tuned on median-by-venue.
+const SAMPLED_ROWS: usize = 1 << 14;
 
 /// The medians of ranges that do not overlap.
 pub(super) fn medians(values: &Column, ranges: Ranges) -> Column {
@@ -23,8 +26,8 @@ pub(super) fn medians(values: &Column, ranges: Ranges) -> Column {
 /// The medians of sliding windows over values that are not null.
 pub(super) fn sliding_medians(values: &Column, windows: Ranges) -> Column {
     between(values, |ordered| {
-        ranked(values, windows, |counts, rows| {
-            let at = |place| if rows == 0 { NULL } else { ordered[counts.at(place).row as usize] };
+        ranked(values, windows, |counts, examples, rows| {
+            let mut at = |place| if rows == 0 { NULL } else { ordered[examples[counts.at(place).rank] as usize] };
             (at(rows.saturating_sub(1) / 2), at(rows / 2))
         })
     })
@@ -66,6 +69,9 @@ fn middles<S: Simd>(simd: S, values: &[i64], rows: Range<usize>) -> (i64, i64) {
         let (low, high) = (first.min(last), first.max(last));
         return (if low == NULL { high } else { low }, high);
     }
+    if let Some(found) = (rows.len() >= SAMPLED_ROWS).then(|| by_sampling(&values[rows.clone()])).flatten() {
+        return found;
+    }
     let (lowest, highest, zero) = (i64x8::splat(simd, NULL), i64x8::splat(simd, i64::MAX), i64x8::splat(simd, 0));
     let (least, greatest, count) = lanes::fold(
         simd,
@@ -103,4 +109,27 @@ fn middles<S: Simd>(simd: S, values: &[i64], rows: Range<usize>) -> (i64, i64) {
         (least, greatest) = std::hint::select_unpredictable(above * 2 > count, (over, greatest), (least, under));
     }
     (greatest, greatest)
+}
+
+/// The middles in one pass, unless a sample misleads: Floyd and Rivest's method. Two of the sample's values almost surely
+/// bracket the middles, and the few values between those are gathered.
+fn by_sampling(values: &[i64]) -> Option<(i64, i64)> {
+    let sample = values.iter().step_by((values.len().isqrt() / 8) | 1).copied();
+    let mut sample: Vec<i64> = sample.filter(|&value| value != NULL).collect();
+    sample.sort_unstable();
+    let (middle, margin) = (sample.len() / 2, 2 * sample.len().isqrt());
+    let (low, high) = (*sample.get(middle.checked_sub(margin)?)?, *sample.get(middle + margin)?);
+    let (mut between, mut nulls, mut below) = (Vec::new(), 0, 0);
+    for block in values.chunks(BLOCK_ROWS) {
+        let count = move |(nulls, below), value| (nulls + usize::from(value == NULL), below + usize::from(value < low));
+        (nulls, below) = simd::reduce(block, (nulls, below), count);
+        let rows = lanes::true_rows(&simd::map(block, move |value| i64::from((low <= value) & (value <= high))));
+        between.extend(rows.iter().map(|&row| block[row as usize]));
+    }
+    let known = values.len() - nulls;
+    let mut at = |place: usize| {
+        let place = (nulls + place).checked_sub(below).filter(|&place| place < between.len())?;
+        Some(*between.select_nth_unstable(place).1)
+    };
+    Some((at((known - 1) / 2)?, at(known / 2)?))
 }

@@ -4,6 +4,7 @@
 //! serves groups, buckets and sliding windows, and lets a group be split among morsels. The rest need all of a group's
 //! values at once.
 
+mod counts;
 mod decayed;
 mod extremes;
 mod fold;
@@ -11,6 +12,7 @@ mod higher;
 mod median;
 mod moments;
 mod pick;
+mod ranges;
 mod ranked;
 mod stored;
 mod totals;
@@ -67,6 +69,11 @@ pub(crate) trait Mergeable: Send + Sync {
     /// The value of each state.
     fn finish(&self, states: States) -> Result<Column>;
 
+    /// The value of each range of rows.
+    fn values(&self, arguments: &[Column], ranges: Ranges) -> Result<Column> {
+        self.finish(self.states(arguments, None, Partition::Ranges(ranges)))
+    }
+
     /// How many 64-bit words a state is, if it is nothing else.
     fn words(&self) -> Option<usize> {
         None
@@ -121,8 +128,13 @@ pub(crate) fn mergeable(aggregate: Aggregate, types: &[Type]) -> Option<Box<dyn 
 /// An aggregate's value over each range of rows.
 pub(crate) fn over(aggregate: Aggregate, arguments: &[Column], ranges: Ranges) -> Result<Column> {
     let types: Vec<Type> = arguments.iter().map(Column::ty).collect();
+    if aggregate == Aggregate::Sum
+        && let Some(sum) = totals::SmallSum::of(&arguments[0])
+    {
+        return fold::Folding(sum).values(arguments, ranges);
+    }
     if let Some(mergeable) = mergeable(aggregate, &types) {
-        return mergeable.finish(mergeable.states(arguments, None, Partition::Ranges(ranges)));
+        return mergeable.values(arguments, ranges);
     }
     let values = &arguments[0];
     Ok(match aggregate {

@@ -1,13 +1,12 @@
 //! Aggregates of the ranks of values: percentiles, distinct counts and the rows of extremes.
-//!
-//! A window's values are kept as counts by rank, which a tick enters and leaves exactly, at logarithmic cost.
 
 use std::ops::Range;
 
-use ticklake_core::order::Grouping;
+use ticklake_core::order::label_rows;
 use ticklake_core::{Column, NO_ROW};
 
-use super::fold::slide;
+use super::counts::{Counts, Ranked};
+use super::ranges::slide;
 use crate::ranges::Ranges;
 
 /// Visits each range in turn with a tally that holds just its rows. `count` adds a row to the tally, or takes it away.
@@ -15,7 +14,7 @@ fn tally_each<T, R>(
     ranges: Ranges,
     mut tally: T,
     count: impl Fn(&mut T, usize, i32),
-    visit: impl Fn(&T, usize) -> R,
+    visit: impl Fn(&mut T, usize) -> R,
 ) -> Vec<R> {
     let mut held = 0..0;
     let outside = |rows: &Range<usize>, other: &Range<usize>| {
@@ -25,72 +24,32 @@ fn tally_each<T, R>(
         outside(&held, &rows).for_each(|row| count(&mut tally, row, -1));
         outside(&rows, &held).for_each(|row| count(&mut tally, row, 1));
         held = rows;
-        visit(&tally, held.len())
+        visit(&mut tally, held.len())
     };
     ranges.iter().map(step).collect()
 }
 
 pub(super) fn distinct_counts(keys: &[Column], ranges: Ranges) -> Vec<i64> {
-    let grouping = Grouping::by(&keys.iter().collect::<Vec<_>>(), keys[0].len());
-    let labels = grouping.labels();
+    let (labels, examples) = label_rows(&keys.iter().collect::<Vec<_>>(), keys[0].len());
     let count = |(counts, distinct): &mut (Vec<i32>, i64), row: usize, change| {
         let count = &mut counts[labels[row] as usize];
         *distinct += i64::from(*count + change > 0) - i64::from(*count > 0);
         *count += change;
     };
-    tally_each(ranges, (vec![0; grouping.groups()], 0), count, |tally, _| tally.1)
+    tally_each(ranges, (vec![0; examples.len()], 0), count, |tally, _| tally.1)
 }
 
-/// How many values there are of each rank, as a Fenwick tree.
-pub(super) struct Counts {
-    tree: Vec<i32>,
-    of_rank: Vec<i32>,
-    /// A row that has each rank's value.
-    rows: Vec<u32>,
-}
-
-/// A distinct value within a window.
-#[derive(Clone, Copy)]
-pub(super) struct Ranked {
-    pub(super) row: u32,
-    below: usize,
-    equal: usize,
-}
-
-impl Counts {
-    fn add(&mut self, rank: usize, change: i32) {
-        self.of_rank[rank] += change;
-        let mut node = rank + 1;
-        while let Some(count) = self.tree.get_mut(node) {
-            *count += change;
-            node += 1 << node.trailing_zeros();
-        }
-    }
-
-    /// The value at a place in sorted order.
-    pub(super) fn at(&self, place: usize) -> Ranked {
-        let (mut rank, mut below) = (0, 0);
-        for bit in (0..self.tree.len().ilog2()).rev() {
-            let count = self.tree[rank + (1 << bit)] as usize;
-            let passes = usize::from(below + count <= place);
-            (rank, below) = (rank + (passes << bit), below + passes * count);
-        }
-        Ranked { row: self.rows[rank], below, equal: self.of_rank[rank] as usize }
-    }
-}
-
-/// Visits each range of values, none of them null, with their counts by rank and their number.
-pub(super) fn ranked<R>(values: &Column, ranges: Ranges, visit: impl Fn(&Counts, usize) -> R) -> Vec<R> {
-    let grouping = Grouping::by(&[values], values.len());
-    let (ranks, labels) = (grouping.groups(), grouping.labels());
-    let counts = Counts { tree: vec![0; ranks.next_power_of_two()], of_rank: vec![0; ranks], rows: grouping.firsts() };
-    tally_each(ranges, counts, |counts, row, change| counts.add(labels[row] as usize, change), visit)
+/// Visits each range of values, none of them null, with their counts by rank, a row that has each rank, and their number.
+pub(super) fn ranked<R>(values: &Column, ranges: Ranges, visit: impl Fn(&mut Counts, &[u32], usize) -> R) -> Vec<R> {
+    let (labels, examples) = label_rows(&[values], values.len());
+    let count = |counts: &mut Counts, row: usize, change| counts.add(labels[row] as usize, change);
+    tally_each(ranges, Counts::new(examples.len()), count, |counts, rows| visit(counts, &examples, rows))
 }
 
 /// A value's rank is the share of values below it, counting half of its equals.
 pub(super) fn percentiles(values: &Column, ranges: Ranges, percent: f64, interpolates: bool) -> Vec<f64> {
-    let value = |of: Ranked| values.as_floats()[of.row as usize];
-    ranked(values, ranges, |counts, rows| {
+    ranked(values, ranges, |counts, examples, rows| {
+        let value = |of: Ranked| values.as_floats()[examples[of.rank] as usize];
         if rows == 0 {
             return f64::NAN;
         }

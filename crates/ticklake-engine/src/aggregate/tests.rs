@@ -5,7 +5,7 @@ use ticklake_core::expr::Aggregate::{self, *};
 use ticklake_core::{Column, Data, NULL, Type};
 
 use super::{Merge, Partition, Targets, mergeable, over};
-use crate::ranges::Windows;
+use crate::ranges::{Ranges, Windows};
 
 const ALL: [Aggregate; 18] =
     [Count, First, Last, Min, Max, Sum, Prd, Avg, Med, Var, Dev, Svar, Sdev, Wsum, Wavg, Cov, Scov, Cor];
@@ -45,7 +45,12 @@ fn naive(aggregate: Aggregate, xs: &[f64], ys: &[f64]) -> f64 {
 
 /// Random values for an aggregate, and the same as its arguments.
 fn sample(random: &mut Rng, aggregate: Aggregate) -> (Vec<f64>, Vec<f64>, Vec<Column>) {
-    let (rows, nulls) = (random.usize(1..70), random.f64().powi(3));
+    let rows = random.usize(1..70);
+    sample_of(random, aggregate, rows)
+}
+
+fn sample_of(random: &mut Rng, aggregate: Aggregate, rows: usize) -> (Vec<f64>, Vec<f64>, Vec<Column>) {
+    let nulls = random.f64().powi(3);
     let spread = if aggregate == Prd { 1 } else { [1, 5, 1000][random.usize(0..3)] };
     let mut values = || -> Vec<f64> {
         (0..rows).map(|_| if random.f64() < nulls { f64::NAN } else { random.i32(-spread..=spread).into() }).collect()
@@ -89,6 +94,33 @@ fn buckets_and_sliding_windows() {
             let want = windows.ranges().iter().map(|rows| naive(aggregate, &xs[rows.clone()], &ys[rows]));
             assert_close(aggregate, &over(aggregate, &arguments, windows.ranges()).unwrap(), want);
         }
+    }
+}
+
+#[test]
+fn many_ranges_of_each_length() {
+    let mut random = Rng::with_seed(5);
+    for (aggregate, (step, width)) in [Count, Min, Max, Sum, Avg, Med, Wavg]
+        .into_iter()
+        .flat_map(|aggregate| [(2, 0), (6, 0), (30, 0), (2, 5), (2, 100), (1, 300)].map(|lengths| (aggregate, lengths)))
+    {
+        let mut ends = vec![0];
+        (0..700).for_each(|place| ends.push(ends[place] + random.usize(0..=step)));
+        let (xs, ys, arguments) = sample_of(&mut random, aggregate, ends[700]);
+        let windows: Windows = ends.windows(2).map(|pair| pair[0].saturating_sub(width)..pair[1]).collect();
+        let want = windows.ranges().iter().map(|rows| naive(aggregate, &xs[rows.clone()], &ys[rows]));
+        assert_close(aggregate, &over(aggregate, &arguments, windows.ranges()).unwrap(), want);
+    }
+}
+
+#[test]
+fn medians_of_large_groups() {
+    let mut random = Rng::with_seed(6);
+    for _ in 0..10 {
+        let rows = random.usize(17_000..20_000);
+        let (xs, ys, arguments) = sample_of(&mut random, Med, rows);
+        let got = over(Med, &arguments, Ranges::between(&[0, rows as u32])).unwrap();
+        assert_close(Med, &got, [naive(Med, &xs, &ys)].into_iter());
     }
 }
 

@@ -7,9 +7,9 @@ use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
 use fearless_simd::{Simd, f64x8, i64x8};
 use ticklake_core::expr::Aggregate;
-use ticklake_core::{Column, Error, NULL, Result, Type, simd};
+use ticklake_core::{Column, Data, Error, NULL, Result, Type, simd};
 
-use super::fold::{Fold, Without};
+use super::fold::{Fold, Sharing};
 use crate::lanes::{self, Chunk};
 
 /// An `i128` that may lie among 64-bit words.
@@ -67,7 +67,7 @@ impl Fold for Count {
     type State = i64;
     type Input<'a> = ();
     const EMPTY: i64 = 0;
-    const WITHOUT: Option<Without<i64>> = Some(|all, earlier| all - earlier);
+    const SHARING: Sharing<i64> = Sharing::Needless;
 
     fn input(_: &[Column]) {}
 
@@ -79,6 +79,11 @@ impl Fold for Count {
     #[inline(always)]
     fn merge(earlier: i64, later: i64) -> i64 {
         earlier + later
+    }
+
+    #[inline(always)]
+    fn of_rows<S: Simd>(_: S, (): (), rows: Range<usize>) -> i64 {
+        rows.len() as i64
     }
 
     fn finish(&self, counts: &[i64]) -> Result<Column> {
@@ -123,7 +128,7 @@ impl Fold for IntSum {
     type State = Wide;
     type Input<'a> = &'a [i64];
     const EMPTY: Wide = Wide(0);
-    const WITHOUT: Option<Without<Wide>> = Some(|all, earlier| Wide(all.0 - earlier.0));
+    const SHARING: Sharing<Wide> = Sharing::Differences(|all, earlier| Wide(all.0 - earlier.0));
 
     fn input(arguments: &[Column]) -> &[i64] {
         arguments[0].as_ints()
@@ -146,6 +151,48 @@ impl Fold for IntSum {
 
     fn finish(&self, sums: &[Wide]) -> Result<Column> {
         narrow("sum", self.0, sums)
+    }
+}
+
+/// The sum of integers that are too few and too small to overflow, whose state is then half as wide.
+pub(super) struct SmallSum(Type);
+
+impl SmallSum {
+    pub(super) fn of(values: &Column) -> Option<Self> {
+        let Data::Ints(ints) = values.data() else { return None };
+        // Null is its own negation, and the shift drops its only bit.
+        let bits = simd::reduce(ints, 0, |bits, value| bits | value.unsigned_abs() << 1);
+        bits.checked_mul(ints.len() as u64).map(|_| Self(values.ty()))
+    }
+}
+
+impl Fold for SmallSum {
+    type State = i64;
+    type Input<'a> = &'a [i64];
+    const EMPTY: i64 = 0;
+    const SHARING: Sharing<i64> = Sharing::Differences(|all, earlier| all - earlier);
+
+    fn input(arguments: &[Column]) -> &[i64] {
+        arguments[0].as_ints()
+    }
+
+    #[inline(always)]
+    fn of_row(values: &[i64], row: usize) -> i64 {
+        if values[row] == NULL { 0 } else { values[row] }
+    }
+
+    #[inline(always)]
+    fn merge(earlier: i64, later: i64) -> i64 {
+        earlier + later
+    }
+
+    #[inline(always)]
+    fn of_rows<S: Simd>(simd: S, values: &[i64], rows: Range<usize>) -> i64 {
+        int_total(simd, values, rows).total.0 as i64
+    }
+
+    fn finish(&self, sums: &[i64]) -> Result<Column> {
+        Ok(Column::ints(self.0, sums.to_vec()).null_free(true))
     }
 }
 
@@ -360,8 +407,10 @@ impl Fold for IntMean {
     type State = Mean;
     type Input<'a> = &'a [i64];
     const EMPTY: Mean = Mean { total: Wide(0), count: 0 };
-    const WITHOUT: Option<Without<Mean>> =
-        Some(|all, earlier| Mean { total: Wide(all.total.0 - earlier.total.0), count: all.count - earlier.count });
+    const SHARING: Sharing<Mean> = Sharing::Differences(|all, earlier| Mean {
+        total: Wide(all.total.0 - earlier.total.0),
+        count: all.count - earlier.count,
+    });
 
     fn input(arguments: &[Column]) -> &[i64] {
         arguments[0].as_ints()

@@ -25,8 +25,7 @@ pub(crate) struct Frames<'a> {
 /// An aggregate over each frame. The frames of a long series are shared among threads, if they are short beside it.
 pub(super) fn over(aggregate: Aggregate, arguments: &[Column], windows: Ranges, context: &Context) -> Result<Column> {
     let rows = windows.span().len().max(windows.len());
-    let longest = || windows.iter().map(|rows| rows.len()).max().unwrap_or(0);
-    let pieces = if rows < 4 * MORSEL_ROWS { 1 } else { rows / MORSEL_ROWS.max(4 * longest()) };
+    let pieces = if rows < 4 * MORSEL_ROWS { 1 } else { rows / MORSEL_ROWS.max(4 * windows.longest() as usize) };
     if pieces <= 1 {
         return aggregate::over(aggregate, arguments, windows);
     }

@@ -80,11 +80,7 @@ impl Groups {
             pieces.extend(self.pieces(group).inspect(|(_, piece)| rows += piece.len()));
             bounds.push(rows as u32);
         }
-        let schema = batches[0].schema();
-        let column = |(place, field): (usize, &ticklake_core::Field)| {
-            Column::splice(field.ty, &batches.iter().map(|batch| &batch.columns()[place]).collect::<Vec<_>>(), &pieces)
-        };
-        (Batch::new(schema.clone(), schema.iter().enumerate().map(column).collect(), rows), bounds)
+        (Batch::splice(batches[0].schema(), &batches, &pieces), bounds)
     }
 }
 
@@ -102,14 +98,19 @@ impl Grouper {
         }
         let weights: Vec<usize> = (0..count).map(|group| groups.rows_in(group)).collect();
         let largest = weights.iter().copied().max().unwrap_or(0);
-        let bytes = if largest < i32::MAX as usize { largest * 24 * self.outputs.reads.len() } else { usize::MAX };
-        context.check_memory(bytes, "a group whose values are needed all at once")?;
+        self.check_group(largest, context)?;
         let groups = Arc::new(groups);
         let task = |chunk: Range<usize>| {
             let (grouper, groups) = (self.clone(), groups.clone());
             Task::new(weights[chunk.clone()].iter().sum(), move || grouper.of_rows(&groups, chunk))
         };
         Ok(chunks_of_weight(weights.iter().copied(), MORSEL_ROWS).into_iter().map(task).collect())
+    }
+
+    /// Refuses to hold so many rows at once, if they do not fit.
+    pub(super) fn check_group(&self, rows: usize, context: &Context) -> Result<()> {
+        let bytes = if rows < i32::MAX as usize { rows * 24 * self.outputs.reads.len() } else { usize::MAX };
+        context.check_memory(bytes, "a group whose values are needed all at once")
     }
 
     /// The result for some groups, from their rows.

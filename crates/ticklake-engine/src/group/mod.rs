@@ -8,6 +8,8 @@
 //! a group's values all at once, the rows themselves. A pane is a bucket, or the piece that moving windows are made of.
 //! Ticks come in slabs of time, so after each slab the earlier panes are complete: they are arranged by stamp and key,
 //! finished and let go.
+//!
+//! Bars by id skip the middle: `whole` cuts morsels so that none splits a group.
 
 mod arrange;
 mod finish;
@@ -15,7 +17,9 @@ mod outputs;
 mod panes;
 mod partial;
 mod rack;
+mod slots;
 mod waves;
+mod whole;
 
 use std::sync::Arc;
 
@@ -23,10 +27,12 @@ use outputs::Outputs;
 use panes::Panes;
 use ticklake_core::expr::{Typed, bind};
 use ticklake_core::plan::{Aggregation, Named};
-use ticklake_core::{Error, Expr, Field, Result, Schema, Type};
+use ticklake_core::{Batch, Column, Dictionary, Error, Expr, Field, Result, Schema, Text, Type};
+use whole::Whole;
 
 use crate::operators::{Step, bind_column};
 use crate::planner::{Source, Wanted, expect};
+use crate::stream::lazily;
 use crate::{Stream, eval};
 
 /// The most rows that empty buckets or moving windows may make.
@@ -43,6 +49,8 @@ struct Grouper {
     is_bucketed_by_time: bool,
     /// The name of the id and the keys in terms of it, if a run's rows all have the same keys.
     keys_of_id: Option<(String, Vec<Typed>)>,
+    /// Whether groups ascend as their ids do, and none has two.
+    leads_with_id: bool,
     /// The column that puts a group's rows in order, if they do not come in it and an output can tell.
     order: Option<String>,
 }
@@ -60,7 +68,8 @@ pub(crate) fn aggregate(
     }
     let grouper = Arc::new(Grouper::new(aggregation, &source)?);
     let input = source.schema().clone();
-    let stream = waves::run(grouper.clone(), source, aggregation.group_of_nothing);
+    let is_one_group = aggregation.group_of_nothing && aggregation.keys.is_empty() && aggregation.buckets.is_none();
+    let stream = grouper.clone().run(source, is_one_group.then(|| input.clone()));
     let Some(buckets) = &aggregation.buckets else { return Ok(stream) };
     match &buckets.rack {
         Some(_) if grouper.outputs.is_per_row() => Err(Error::invalid("only single values can fill an empty bucket")),
@@ -98,8 +107,8 @@ impl Grouper {
         let stamp = aggregation.buckets.as_ref().map(|buckets| Field::new(&buckets.name, Type::Timestamp));
 
         let of_id = |key: &Named| ticks?.in_terms_of_id(&key.expr);
-        let is_by_id =
-            aggregation.keys.iter().any(|key| ticks.is_some_and(|ticks| of_id(key) == Some(Expr::column(ticks.id()))));
+        let is_id = |key: &Named| ticks.is_some_and(|ticks| of_id(key) == Some(Expr::column(ticks.id())));
+        let is_by_id = aggregation.keys.iter().any(is_id);
         let keys_of_id = ticks.and_then(|ticks| {
             let id: Schema = [Field::new(ticks.id(), Type::Symbol)].into_iter().collect();
             let bound = |(key, field): (&Named, &Field)| Some(bind(&of_id(key)?, &id).ok()?.cast(field.ty));
@@ -114,8 +123,35 @@ impl Grouper {
             order: ticks.filter(|_| !is_by_id && outputs.sees_order()).map(|ticks| ticks.time().to_owned()),
             outputs,
             is_bucketed_by_time,
+            leads_with_id: aggregation.keys.first().is_some_and(is_id),
             keys_of_id: keys_of_id.filter(|_| bucketed.is_none() || is_bucketed_by_time),
         })
+    }
+
+    fn run(self: Arc<Self>, source: Source, nothing: Option<Schema>) -> Stream {
+        let schema = self.schema.clone();
+        let ticks = match source {
+            Source::Ticks(ticks) => ticks,
+            Source::Stream(Stream { tasks, context, .. }) => {
+                return Stream { schema, tasks: waves::of_stream(self, tasks, nothing, context.clone()), context };
+            }
+        };
+        let context = ticks.context.clone();
+        let tasks = lazily(move || {
+            let (context, scan) = (ticks.context.clone(), Arc::new(ticks.open(&self.reads())?));
+            Ok(match Whole::new(&self, &scan, &context) {
+                Some(whole) => whole.tasks(),
+                None => waves::of_scan(self, scan, nothing, context),
+            })
+        });
+        Stream { schema, tasks: Box::new(tasks), context }
+    }
+
+    /// The keys of each of some ids, if they depend on nothing else.
+    fn keys_of(&self, ids: &[u32], dictionary: &Arc<Dictionary>) -> Option<Result<Vec<Column>>> {
+        let (id, keys) = self.keys_of_id.as_ref()?;
+        let ids = Batch::from_columns([(id, Column::text(Type::Symbol, Text::new(ids.to_vec(), dictionary.clone())))]);
+        Some(keys.iter().map(|key| eval::per_row(key, &ids)).collect())
     }
 
     /// The input's columns that are read.

@@ -15,6 +15,7 @@ const SEARCHED_ROWS: i64 = 512;
 /// Below this, about three days, a float holds a time exactly and has bits to spare for dividing it.
 const EXACT_NANOSECONDS: i64 = 1 << 48;
 
+#[derive(Clone)]
 pub(super) struct Panes {
     pub(super) buckets: Buckets,
     /// The grid's units in a pane.
@@ -48,6 +49,16 @@ impl Panes {
             return (pane as i64, time.saturating_add(width - into as i64));
         }
         self.locate_on_grid(time)
+    }
+
+    /// The first edge of a pane at or after a time.
+    pub(super) fn edge_from(&self, time: i64) -> i64 {
+        self.locate(time - 1).1
+    }
+
+    /// About how many nanoseconds a pane lasts.
+    pub(super) fn width(&self) -> i64 {
+        self.buckets.grid.edge(self.units.into()).saturating_sub(self.buckets.grid.edge(0))
     }
 
     /// [`Self::locate`] for many times. A calendar is slow to consult, and a time is often in the last one's pane.

@@ -4,10 +4,11 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use ticklake_core::order::Grouping;
-use ticklake_core::{Batch, Column, Data, Dictionary, NO_ROW, Result, Text, Type, simd};
+use ticklake_core::{Batch, Column, Dictionary, NO_ROW, Result};
 
 use super::Grouper;
 use super::panes::Cuts;
+use super::slots::{RowPanes, Slots};
 use crate::aggregate::{Partition, States};
 use crate::eval;
 use crate::ranges::Ranges;
@@ -60,11 +61,9 @@ impl Grouper {
             },
         });
 
-        if let (Some((id, keys)), Some((runs, ids)), Some(cuts)) = (&self.keys_of_id, runs, &cuts) {
-            let ids = Batch::from_columns([(id, Column::text(Type::Symbol, Text::new(runs.ids.clone(), ids.clone())))]);
+        if let Some((keys, cuts)) = runs.and_then(|(runs, ids)| self.keys_of(&runs.ids, ids)).zip(cuts.as_ref()) {
             let run_of_entry = Ranges::between(&cuts.runs).labels();
-            let keys =
-                keys.iter().map(|key| Ok(eval::per_row(key, &ids)?.take(&run_of_entry))).collect::<Result<_>>()?;
+            let keys = keys?.iter().map(|key| key.take(&run_of_entry)).collect();
             let body = self.body(batch, Partition::Ranges(Ranges::between(&cuts.bounds)))?;
             return Ok(Partial::new(cuts.panes.clone(), keys, body));
         }
@@ -77,9 +76,8 @@ impl Grouper {
                 RowPanes::Cut(Cuts { bounds: vec![0, batch.rows() as u32], panes: vec![0], runs: Vec::new() })
             }
         };
-        let (of_row, slots) = dense_slots(&panes, &keys).unwrap_or_else(|| sorted_slots(&panes, &keys, batch.rows()));
-        let mut examples = vec![NO_ROW; slots];
-        (0..).zip(&of_row).for_each(|(row, &slot)| examples[slot as usize] = row);
+        let Slots { of_row, examples } = Slots::new(&panes, &keys, batch.rows());
+        let slots = examples.len();
         let (used, examples): (Vec<u32>, Vec<u32>) = (0..).zip(examples).filter(|(_, row)| *row != NO_ROW).unzip();
         let entry_panes = examples.iter().map(|&row| panes.of_row(row)).collect();
         let body = self.body(batch, Partition::Slots { of_row: &of_row, slots, used: &used })?;
@@ -101,64 +99,4 @@ impl Grouper {
         let times = self.order.as_ref().map(|order| batch.column(order)).transpose()?.map(|times| &times.as_ints()[..]);
         folded.states(batch, times, partition).map(Body::States)
     }
-}
-
-/// The pane of each row of a morsel.
-enum RowPanes {
-    Cut(Cuts),
-    Each(Vec<i64>),
-}
-
-impl RowPanes {
-    fn of_row(&self, row: u32) -> i64 {
-        match self {
-            Self::Cut(cuts) => cuts.panes[cuts.bounds.partition_point(|&bound| bound <= row) - 1],
-            Self::Each(panes) => panes[row as usize],
-        }
-    }
-}
-
-/// Slots by arithmetic on the keys themselves, if that makes not many more slots than there are rows.
-fn dense_slots(panes: &RowPanes, keys: &[Column]) -> Option<(Vec<u32>, usize)> {
-    /// The least value, and the number of values from it to the greatest.
-    fn spread<T: Copy + Ord + Into<i64>>(values: &[T]) -> Option<(i64, usize)> {
-        let (least, greatest) = simd::extremes(values)?;
-        Some((least.into(), usize::try_from(greatest.into().checked_sub(least.into())?).ok()?.checked_add(1)?))
-    }
-    let (RowPanes::Cut(Cuts { panes: values, .. }) | RowPanes::Each(values)) = panes;
-    let (first, mut slots) = spread(values)?;
-    let mut of_row = match panes {
-        RowPanes::Cut(cuts) => Ranges::between(&cuts.bounds).repeat(|range| (cuts.panes[range] - first) as u32),
-        RowPanes::Each(panes) => simd::map(panes, move |pane| (pane - first) as u32),
-    };
-    let most = of_row.len().max(256);
-    for key in keys {
-        let fits = |(_, count): &(i64, usize)| count.saturating_mul(slots) <= most;
-        let count;
-        (of_row, count) = match key.data() {
-            Data::Text(text) => {
-                let codes = text.sorted().codes().clone();
-                let entries = Some((0, text.dictionary().len())).filter(|_| text.dictionary().is_sorted());
-                let (least, count) =
-                    entries.filter(|(_, count)| *count <= 64).filter(fits).or_else(|| spread(&codes).filter(fits))?;
-                (simd::zip(&of_row, &codes, move |slot, code| slot * count as u32 + (code - least as u32)), count)
-            }
-            Data::Ints(values) => {
-                let (least, count) = spread(values).filter(fits)?;
-                (simd::zip(&of_row, values, move |slot, value| slot * count as u32 + (value - least) as u32), count)
-            }
-            Data::Floats(_) => return None,
-        };
-        slots *= count;
-    }
-    (slots <= most).then_some((of_row, slots))
-}
-
-fn sorted_slots(panes: &RowPanes, keys: &[Column], rows: usize) -> (Vec<u32>, usize) {
-    let panes = match panes {
-        RowPanes::Cut(cuts) => Ranges::between(&cuts.bounds).repeat(|range| cuts.panes[range]),
-        RowPanes::Each(panes) => panes.clone(),
-    };
-    let grouping = Grouping::by(&[&Column::ints(Type::Long, panes)].into_iter().chain(keys).collect::<Vec<_>>(), rows);
-    (grouping.labels(), grouping.groups())
 }

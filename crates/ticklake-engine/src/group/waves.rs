@@ -1,5 +1,6 @@
 //! Feeds an aggregation wave by wave, giving out each bucket once no later tick can fall in it.
 
+use std::convert::identity;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
@@ -8,15 +9,14 @@ use ticklake_core::{Batch, Context, Result, Schema};
 use super::Grouper;
 use super::panes::{Panes, Shape};
 use super::partial::{Body, Partial};
-use crate::planner::Source;
-use crate::scan::Region;
-use crate::stream::{Task, flatten, lazily, run_all};
-use crate::{MORSEL_ROWS, Stream};
+use crate::MORSEL_ROWS;
+use crate::scan::{Region, Scan};
+use crate::stream::{Task, Tasks, flatten, run_all};
 
 /// The fewest morsels in a wave, so that threads seldom wait for the last of them.
-const WAVE_MORSELS: usize = 24;
+pub(super) const WAVE_MORSELS: usize = 24;
 /// Entries are arranged in pieces of about this many, which stay in cache.
-const ARRANGED_ENTRIES: usize = 1 << 15;
+pub(super) const ARRANGED_ENTRIES: usize = 1 << 15;
 /// Each piece looks through all the entries for its own, so there are never more pieces than this.
 const MOST_PIECES: usize = 16;
 /// Past this many entries that cannot be given out yet, those of one group are merged.
@@ -38,53 +38,37 @@ struct Waves {
     nothing: Option<Schema>,
 }
 
-pub(super) fn run(grouper: Arc<Grouper>, source: Source, group_of_nothing: bool) -> Stream {
-    let nothing =
-        (group_of_nothing && grouper.keys.is_empty() && grouper.panes.is_none()).then(|| source.schema().clone());
-    let (feed, context) = feed(grouper.clone(), source);
-    let schema = grouper.schema.clone();
-    let (waiting, next_bucket, merge_above) = (Vec::new(), i64::MIN, WAITING_ENTRIES);
-    let shape = grouper.panes.as_ref().and_then(Panes::shape);
-    let mut waves = Waves {
-        grouper,
-        context: context.clone(),
-        feed: Some(feed),
-        waiting,
-        shape,
-        next_bucket,
-        merge_above,
-        nothing,
-    };
-    Stream { schema, tasks: flatten(std::iter::from_fn(move || waves.next_tasks().transpose())), context }
+/// The result's tasks, from a stream. `nothing` has its columns if even no rows are a group.
+pub(super) fn of_stream(grouper: Arc<Grouper>, input: Tasks, nothing: Option<Schema>, context: Context) -> Tasks {
+    let partial = grouper.clone();
+    let partials = input.map(move |task| {
+        let grouper = partial.clone();
+        Ok((vec![task?.then(move |batch| grouper.partial(&batch, None))], None))
+    });
+    run(grouper, Box::new(partials), nothing, context)
 }
 
-fn feed(grouper: Arc<Grouper>, source: Source) -> (Feed, Context) {
-    match source {
-        Source::Stream(stream) => {
-            let partials = stream.tasks.map(move |task| {
-                let grouper = grouper.clone();
-                Ok((vec![task?.then(move |batch| grouper.partial(&batch, None))], None))
-            });
-            (Box::new(partials), stream.context)
-        }
-        Source::Ticks(ticks) => {
-            let context = ticks.context.clone();
-            let slabs = lazily(move || {
-                let scan = Arc::new(ticks.open(&grouper.reads())?);
-                Ok(scan.clone().cut_by_slab().map(move |slab| {
-                    let task = |region: Region| {
-                        let (grouper, scan) = (grouper.clone(), scan.clone());
-                        Task::new(region.weight, move || {
-                            let (batch, runs) = scan.read(&region)?;
-                            grouper.partial(&batch, Some((&runs, &scan.ids)))
-                        })
-                    };
-                    slab.map(|slab| (slab.regions.into_iter().map(task).collect(), Some(slab.end)))
-                }))
-            });
-            (Box::new(slabs), context)
-        }
-    }
+/// The result's tasks, from ticks.
+pub(super) fn of_scan(grouper: Arc<Grouper>, scan: Arc<Scan>, nothing: Option<Schema>, context: Context) -> Tasks {
+    let partial = grouper.clone();
+    let slabs = scan.clone().cut_by_slab(identity).map(move |slab| {
+        let task = |region: Region| {
+            let (grouper, scan) = (partial.clone(), scan.clone());
+            Task::new(region.weight, move || {
+                let (batch, runs) = scan.read(&region)?;
+                grouper.partial(&batch, Some((&runs, &scan.ids)))
+            })
+        };
+        slab.map(|slab| (slab.regions.into_iter().map(task).collect(), Some(slab.end)))
+    });
+    run(grouper, Box::new(slabs), nothing, context)
+}
+
+fn run(grouper: Arc<Grouper>, feed: Feed, nothing: Option<Schema>, context: Context) -> Tasks {
+    let (waiting, next_bucket, merge_above) = (Vec::new(), i64::MIN, WAITING_ENTRIES);
+    let shape = grouper.panes.as_ref().and_then(Panes::shape);
+    let mut waves = Waves { grouper, context, feed: Some(feed), waiting, shape, next_bucket, merge_above, nothing };
+    flatten(std::iter::from_fn(move || waves.next_tasks().transpose()))
 }
 
 impl Waves {
@@ -183,7 +167,7 @@ impl Waves {
 }
 
 /// Cuts a range into at most so many pieces of equal length.
-fn split(range: RangeInclusive<i64>, pieces: usize) -> impl Iterator<Item = RangeInclusive<i64>> {
+pub(super) fn split(range: RangeInclusive<i64>, pieces: usize) -> impl Iterator<Item = RangeInclusive<i64>> {
     let (first, length) = (i128::from(*range.start()), i128::from(*range.end()) + 1 - i128::from(*range.start()));
     let edge = move |piece: usize| first + length.max(0) * piece as i128 / pieces as i128;
     (0..pieces)

@@ -4,7 +4,7 @@
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use ticklake_core::expr::Typed;
+use ticklake_core::expr::{Node, Typed};
 use ticklake_core::order::Grouping;
 use ticklake_core::{Batch, Column, Data, Dictionary, Expr, Field, NO_ROW, Result, Text};
 
@@ -72,6 +72,15 @@ impl Broadcast {
     pub(crate) fn new(keys: Vec<Typed>, source: Stream) -> Self {
         let (field, groups) = (source.schema[keys.len()].clone(), Batch::empty(&source.schema));
         Self { field, keys, groups, source: Mutex::new(Some(source)), by_code: OnceLock::new() }
+    }
+
+    /// The aggregate for each of `ids`, if it has no key but the id.
+    pub(crate) fn of_ids(&self, id: &str, ids: &Arc<Dictionary>) -> Option<Column> {
+        let of_id = |key: &Typed| {
+            matches!(&key.node, Node::Column(name) if name == id)
+                .then(|| Column::text(key.ty, Text::entries_of(ids.clone())))
+        };
+        Some(self.look_up(&self.keys.iter().map(of_id).collect::<Option<Vec<_>>>()?, ids.len()))
     }
 
     fn per_row(&self, batch: &Batch) -> Result<Column> {

@@ -1,9 +1,9 @@
 //! Replaces nulls within groups.
 
 use ticklake_core::expr::{RowFunction, Typed};
-use ticklake_core::order::Grouping;
+use ticklake_core::order::{Grouping, label_rows};
 use ticklake_core::plan::{Fill, FillMethod, Named};
-use ticklake_core::{Batch, Column, Expr, Field, Result, Schema, Type};
+use ticklake_core::{Batch, Column, Expr, Field, NO_ROW, Result, Schema, Type};
 
 use super::Step;
 use crate::planner::expect;
@@ -38,16 +38,20 @@ pub(crate) fn fill(input: Stream, fill: &Fill) -> Result<Stream> {
         let context = input.context.clone();
         let batch = input.collect("a fill")?;
         let keys = batch.select(&fill.by)?;
-        let groups = Grouping::by(&keys.columns().iter().collect::<Vec<_>>(), batch.rows());
+        let (labels, examples) = label_rows(&keys.columns().iter().collect::<Vec<_>>(), batch.rows());
         let columns = context.map((0..schema.len()).collect(), |place| {
             let (field, column) = (&batch.schema()[place], &batch.columns()[place]);
             match &fill.method {
                 FillMethod::Linear { along } if is_filled[place] => {
                     let floats = eval::per_row(&Typed::column(&field.name, field.ty).cast(Type::Float), &batch)?;
                     let times = along.as_ref().map(|along| batch.column(along)).transpose()?;
-                    Ok(linear(floats, &groups, times.map(|times| &times.as_ints()[..])))
+                    Ok(linear(
+                        floats,
+                        &Grouping::by_labels(&labels, examples.len()),
+                        times.map(|times| &times.as_ints()[..]),
+                    ))
                 }
-                _ if is_filled[place] && column.has_nulls() => Ok(forward(column, &groups)),
+                _ if is_filled[place] && column.has_nulls() => Ok(forward(column, &labels, examples.len())),
                 _ => Ok(column.clone()),
             }
         })?;
@@ -66,16 +70,14 @@ fn zero(input: Stream, is_filled: &[bool]) -> Result<Stream> {
     Ok(Step::project(&columns, &input.schema)?.over(input))
 }
 
-fn forward(column: &Column, groups: &Grouping) -> Column {
-    let mut sources = vec![0; column.len()];
-    for rows in groups.iter() {
-        let mut latest = rows[0];
-        for &row in rows {
-            latest = if column.is_null(row as usize) { latest } else { row };
-            sources[row as usize] = latest;
-        }
-    }
-    column.take(&sources)
+fn forward(column: &Column, labels: &[u32], groups: usize) -> Column {
+    let mut latest = vec![NO_ROW; groups];
+    let source = |(row, &label): (usize, &u32)| {
+        let latest = &mut latest[label as usize];
+        *latest = std::hint::select_unpredictable(column.is_null(row), *latest, row as u32);
+        (*latest).min(row as u32)
+    };
+    column.take(&labels.iter().enumerate().map(source).collect::<Vec<_>>())
 }
 
 fn linear(column: Column, groups: &Grouping, times: Option<&[i64]>) -> Column {

@@ -1,13 +1,11 @@
-//! The operators that concern rows' places: appending, sorting, numbering and limiting.
+//! The operators that concern rows' places: appending, numbering and limiting.
 
 use std::collections::VecDeque;
 
-use ticklake_core::order::sort_rows;
-use ticklake_core::plan::SortKey;
 use ticklake_core::{Batch, Column, Error, Field, Result, Schema, Type};
 
 use crate::Stream;
-use crate::stream::{Task, in_morsels, in_order};
+use crate::stream::{Task, in_morsels};
 
 /// One stream's rows and then another's, whose columns are matched by name.
 pub(crate) fn append(first: Stream, next: Stream) -> Result<Stream> {
@@ -38,17 +36,6 @@ pub(crate) fn beside(first: Stream, other: Stream) -> Stream {
         }
         Ok(in_morsels(&Batch::new(schema, [first.columns(), other.columns()].concat(), first.rows())))
     })
-}
-
-pub(crate) fn sort(input: Stream, keys: &[SortKey]) -> Result<Stream> {
-    let keys =
-        keys.iter().map(|key| Ok((input.schema.index(&key.column)?, key.descending))).collect::<Result<Vec<_>>>()?;
-    let schema = input.schema.clone();
-    Ok(input.defer(schema, move |input| {
-        let batch = input.collect("a sort")?;
-        let keys: Vec<_> = keys.iter().map(|&(place, descending)| (&batch.columns()[place], descending)).collect();
-        Ok(in_order(&batch, &sort_rows(&keys, batch.rows())))
-    }))
 }
 
 pub(crate) fn number(input: Stream, name: &str) -> Stream {

@@ -9,7 +9,8 @@ use ticklake_core::order::{float_order, sort_rows};
 use ticklake_core::plan::SortKey;
 use ticklake_core::{Batch, Data, Result, simd};
 
-use crate::lanes::true_rows;
+/// Rows are passed over so many at a time, if the best of them falls short.
+const BLOCK: usize = 256;
 
 pub(crate) struct Top {
     /// The sort's keys. Ties keep their order within a batch.
@@ -50,7 +51,12 @@ impl Top {
 
     /// The rows whose merit reaches the bound, once that has been raised to what `count` of these rows reach.
     fn reaching<T: Copy>(&self, values: &[T], merit: impl Fn(T) -> i64 + Copy, bound: i64, count: usize) -> Vec<u32> {
-        let mut rows = true_rows(&simd::map(values, move |value| i64::from(merit(value) >= bound)));
+        let mut rows = Vec::new();
+        for (first, block) in (0..).step_by(BLOCK).zip(values.chunks(BLOCK)) {
+            if simd::reduce(block, i64::MIN, move |best, value| best.max(merit(value))) >= bound {
+                rows.extend((first..).zip(block).filter(|(_, value)| merit(**value) >= bound).map(|(row, _)| row));
+            }
+        }
         if rows.len() >= count {
             let mut merits: Vec<i64> = rows.iter().map(|&row| merit(values[row as usize])).collect();
             let bound = *merits.select_nth_unstable(rows.len() - count).1;

@@ -1,13 +1,15 @@
 //! What can be told from a condition without testing it: which values it allows, and how soon it is worth running.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use ticklake_core::expr::{Comparison, Function, Node, RowFunction, Shape, Typed};
 use ticklake_core::order::float_order;
 use ticklake_core::time::{DAY, clamped};
-use ticklake_core::{NULL, Type, Value};
+use ticklake_core::{Dictionary, NULL, Type, Value};
 
 use crate::eval;
+use crate::operators::Condition;
 
 /// A condition can be true only where a column's value lies in a range. Floats are given by [`float_order`], and null is
 /// the least of all values.
@@ -37,6 +39,30 @@ pub(super) fn allowed(condition: &Typed) -> Vec<Allowed> {
     found.into_iter().collect()
 }
 
+/// For a comparison of a column with an aggregate by id, or of all rows: that column, and what each of `ids` allows.
+pub(super) fn allowed_by_id(
+    condition: &Condition,
+    id: &str,
+    ids: &Arc<Dictionary>,
+) -> Option<(String, Vec<RangeInclusive<i64>>)> {
+    let (Node::Call(Function::Row(RowFunction::Compare(comparison)), sides), [aggregate]) =
+        (&condition.expr.node, &condition.aggregates[..])
+    else {
+        return None;
+    };
+    let is_aggregate = |side: &Typed| matches!(&side.node, Node::Column(name) if *name == aggregate.field.name);
+    let (value, comparison) = match &sides[..] {
+        [value, other] if is_aggregate(other) => (value, *comparison),
+        [other, value] if is_aggregate(other) => (value, mirrored(*comparison)),
+        _ => return None,
+    };
+    let aggregates = aggregate.of_ids(id, ids)?;
+    let each = (0..ids.len()).map(|id| compared_with(value, comparison, aggregates.value(id)));
+    let (mut columns, values): (Vec<_>, _) =
+        each.map(|allowed| allowed.map(|Allowed { column, values }| (column, values))).collect::<Option<_>>()?;
+    Some((columns.pop()?, values))
+}
+
 fn mirrored(comparison: Comparison) -> Comparison {
     match comparison {
         Comparison::Less => Comparison::More,
@@ -48,8 +74,12 @@ fn mirrored(comparison: Comparison) -> Comparison {
 }
 
 fn compared(value: &Typed, comparison: Comparison, constant: &Typed) -> Option<Allowed> {
+    compared_with(value, comparison, (constant.shape == Shape::Constant).then(|| eval::constant(constant))?.ok()?)
+}
+
+fn compared_with(value: &Typed, comparison: Comparison, constant: Value) -> Option<Allowed> {
     // The values that count as equal to the constant.
-    let (low, high) = match (constant.shape == Shape::Constant).then(|| eval::constant(constant))?.ok()? {
+    let (low, high) = match constant {
         Value::Int(_, int) => (int, int),
         Value::Float(float) if float.is_finite() => {
             let margin = float.abs() * 2.0 * eval::TOLERANCE;

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use ticklake_core::time::ALL_TIME;
 use ticklake_core::{BLOCK_ROWS, Result};
 
 use super::open::{Cluster, Part};
@@ -16,6 +17,9 @@ const SLAB_ROWS: usize = 1 << 22;
 const TICKS_PER_SEARCH: usize = 64;
 /// A run shorter than this is weighed whole: searching it would cost more than the estimate is worth.
 const SHORT_RUN: usize = 256;
+
+/// Copying fewer ticks than this to join other dates' costs less than a task and a batch of their own.
+const SMALL_DATE: usize = 2048;
 
 /// Regions that together hold all the ticks of a range of time.
 pub(crate) struct Slab {
@@ -56,14 +60,39 @@ pub(super) fn gather_ids(
 
 impl Scan {
     /// Slabs in order of time, each cut by id. This follows the stored order, so it copies least.
-    pub(crate) fn cut_by_slab(self: Arc<Self>) -> impl Iterator<Item = Result<Slab>> + Send {
-        (0..self.clusters.len()).flat_map(move |cluster| {
-            let slab = |slab: Region| Ok(Slab { end: slab.during.end, regions: self.cut_by_id(&slab.during)? });
-            match self.cut_in_time(self.whole(&self.clusters[cluster]), SLAB_ROWS) {
+    ///
+    /// Every cut in time is moved on to where `snap` says.
+    pub(crate) fn cut_by_slab(
+        self: Arc<Self>,
+        snap: impl Fn(i64) -> i64 + Send,
+    ) -> impl Iterator<Item = Result<Slab>> + Send {
+        let mut start = ALL_TIME.start;
+        self.clone().spans().flat_map(move |span| {
+            let slab = |slab: Region| {
+                let during = start..snap(slab.during.end).max(start);
+                start = during.end;
+                let mut regions = self.cut_by_id(&during)?;
+                for Region { during: own, .. } in regions.iter_mut().filter(|region| region.during != during) {
+                    *own = if own.start == during.start { own.start } else { snap(own.start) }..snap(own.end);
+                }
+                regions.retain(|region| !region.during.is_empty());
+                Ok(Slab { end: during.end, regions })
+            };
+            match self.cut_in_time(span, SLAB_ROWS) {
                 Ok(slabs) => slabs.into_iter().map(slab).collect(),
                 Err(error) => vec![Err(error)],
             }
         })
+    }
+
+    /// About the most ticks that an id has in so many nanoseconds, if each date's are spread evenly.
+    pub(crate) fn most_ticks_in(&self, width: i64) -> usize {
+        let most = |cluster: &Cluster| {
+            let longest = |part: &Part| part.runs(self, &(0..u32::MAX)).iter().map(|run| run.rows.len()).max();
+            let share = width as f64 / cluster.during.end.abs_diff(cluster.during.start) as f64;
+            (cluster.parts.iter().filter_map(longest).sum::<usize>() as f64 * share.min(1.0)) as usize
+        };
+        self.clusters.iter().map(most).max().unwrap_or(0)
     }
 
     /// Regions of all ids, in order of time.
@@ -71,7 +100,7 @@ impl Scan {
         // Only the ticks that pass the filters are sorted, so with those a slice can be longer and still sort in cache.
         let per_id = if self.filters.is_empty() { TICKS_PER_SEARCH } else { 8 * TICKS_PER_SEARCH };
         let target = MORSEL_ROWS.max(self.ids.len() * per_id).min(SLAB_ROWS);
-        (0..self.clusters.len()).map(move |cluster| self.cut_in_time(self.whole(&self.clusters[cluster]), target))
+        self.clone().spans().map(move |span| self.cut_in_time(span, target))
     }
 
     /// Regions in order of id and then time: many small ids together, or part of a large one.
@@ -90,6 +119,11 @@ impl Scan {
         Ok(weights)
     }
 
+    /// How many stored ticks reading a region would look at.
+    pub(crate) fn rows_in(&self, region: &Region) -> Result<usize> {
+        Ok(self.pieces(region)?.iter().map(|piece| piece.rows.len()).sum())
+    }
+
     /// What reading a region costs, in rows. Ticks of one id that pass straight through are not even copied.
     pub(super) fn cost(&self, region: &Region) -> usize {
         if region.ids.len() == 1 && self.filters.is_empty() && self.steps.iter().all(Step::is_free) {
@@ -97,6 +131,21 @@ impl Scan {
         } else {
             region.weight
         }
+    }
+
+    /// A region of all ids for each date, or for several dates that each have few ticks.
+    fn spans(self: Arc<Self>) -> impl Iterator<Item = Region> + Send {
+        let mut dates = (0..self.clusters.len()).map(move |cluster| self.whole(&self.clusters[cluster])).peekable();
+        std::iter::from_fn(move || {
+            let mut span = dates.next()?;
+            let is_small = span.weight < SMALL_DATE;
+            while let Some(next) =
+                dates.next_if(|next| is_small && next.weight < SMALL_DATE && span.weight < MORSEL_ROWS / 2)
+            {
+                (span.during.end, span.weight) = (next.during.end, span.weight + next.weight);
+            }
+            Some(span)
+        })
     }
 
     fn whole(&self, cluster: &Cluster) -> Region {
@@ -159,18 +208,21 @@ impl Scan {
         {
             let held = part.segment.during();
             let intervals = self.intervals(held.start.max(during.start)..held.end.min(during.end));
-            let bounds = self.allowed.iter().filter_map(|(field, values)| {
+            let for_all = self.allowed.iter().map(|(field, values)| (field, std::slice::from_ref(values)));
+            let for_each = self.allowed_by_id.iter().map(|(field, values)| (field, &values[..]));
+            let bounds = for_all.chain(for_each).filter_map(|(field, values)| {
                 Some(part.segment.extremes(field).transpose()?.map(|extremes| (extremes, values)))
             });
             let bounds = bounds.collect::<Result<Vec<_>>>()?;
-            let may_match = |block: usize| {
+            let may_match = |id: u32, block: usize| {
                 bounds.iter().all(|(extremes, values)| {
+                    let values = values.get(id as usize).unwrap_or(&values[0]);
                     extremes[block][0] <= *values.end() && *values.start() <= extremes[block][1]
                 })
             };
             let mut visit = |id: u32, rows: Range<usize>| match bounds[..] {
                 [] => visit(Piece { id, part, rows }),
-                _ => without_blocks(rows, may_match, |rows| visit(Piece { id, part, rows })),
+                _ => without_blocks(rows, |block| may_match(id, block), |rows| visit(Piece { id, part, rows })),
             };
             for run in part.runs(self, ids).iter().filter(|_| !intervals.is_empty()) {
                 let mut rest = run.rows.start as usize..run.rows.end as usize;

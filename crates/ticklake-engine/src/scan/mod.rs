@@ -13,6 +13,7 @@ mod reach;
 mod read;
 mod tasks;
 
+use std::convert::identity;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
@@ -208,7 +209,7 @@ impl Ticks {
     /// The rows slab by slab, and within each by id, then time, then arrival.
     pub(crate) fn in_stored_order(self, wanted: &Wanted) -> Stream {
         self.stream(wanted, |scan| {
-            scan.clone().tasks(scan.cut_by_slab().map(|slab| Ok(slab?.regions)), Scan::read_rows)
+            scan.clone().tasks(scan.cut_by_slab(identity).map(|slab| Ok(slab?.regions)), Scan::read_rows)
         })
     }
 

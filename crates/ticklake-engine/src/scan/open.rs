@@ -10,7 +10,7 @@ use ticklake_core::time::ALL_TIME;
 use ticklake_core::{Batch, Column, Dictionary, Expr, Field, Need, Result, Schema, Segment, Text, Type, Value};
 
 use super::Ticks;
-use super::conditions::{Allowed, allowed, can_fail, cost_of_dropping};
+use super::conditions::{Allowed, allowed, allowed_by_id, can_fail, cost_of_dropping};
 use super::reach::Tails;
 use crate::eval;
 use crate::operators::{Condition, Step};
@@ -27,6 +27,8 @@ pub(crate) struct Scan {
     pub(super) periods: Vec<Period>,
     /// Ranges of values outside which no row is wanted, so that blocks can be skipped by their extremes.
     pub(super) allowed: Vec<(Field, RangeInclusive<i64>)>,
+    /// Such ranges for each id, from comparisons with its own aggregates.
+    pub(super) allowed_by_id: Vec<(Field, Vec<RangeInclusive<i64>>)>,
     /// By time.
     pub(super) clusters: Vec<Cluster>,
     /// The conditions that come before any other step. Other columns are read only for the rows that pass them.
@@ -78,6 +80,7 @@ impl Scan {
         let mut is_read = vec![false; ids.len()];
         ids.shared_with(&self.ids).into_iter().for_each(|(id, _)| is_read[id] = true);
         (self.ids, self.is_read) = (ids.clone(), Some(is_read));
+        self.allowed_by_id.clear();
     }
 }
 
@@ -123,7 +126,12 @@ impl Ticks {
             Ok((field.clone(), Dictionary::union(&dictionaries)))
         });
         let symbols = symbols.collect::<Result<Vec<_>>>()?;
+        let by_id = filters.iter().filter(|_| !self.options.as_written).filter_map(|(condition, _)| {
+            let (column, values) = allowed_by_id(condition, &self.id, &ids)?;
+            Some((self.table.field(&column).ok()?.clone(), values))
+        });
         let mut scan = Scan {
+            allowed_by_id: by_id.collect(),
             ids,
             is_read: None,
             tails: Tails::default(),

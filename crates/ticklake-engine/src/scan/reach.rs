@@ -16,6 +16,9 @@ use crate::MORSEL_ROWS;
 /// With this many ticks on a date, an id's columns are better handed over as they lie than copied to join other dates.
 const UNCOPIED_ROWS: usize = 12_000;
 
+/// A region's ticks of each input: under a morsel, since frames are held beside them. Tuned on window-join.
+const SERIES_ROWS: usize = MORSEL_ROWS / 4 * 3;
+
 /// A longer tail is not kept, so that those of a scan stay small beside its ticks.
 const MOST_TAIL_ROWS: usize = 1024;
 
@@ -40,7 +43,7 @@ pub(crate) fn cut_series(scans: &[&Scan], extra: usize, reach: Option<Reach>) ->
     let dates = scans.iter().map(|scan| scan.clusters.len()).max().unwrap_or(0);
     let large = if reach.is_some() { MORSEL_ROWS.min(dates.max(1) * UNCOPIED_ROWS) * scans.len() } else { MORSEL_ROWS };
     // A join reads a morsel of each input: every batch of a result has a price, which one thread pays.
-    let target = MORSEL_ROWS * scans.len();
+    let target = SERIES_ROWS * scans.len();
     super::cut::gather_ids(totals, &ALL_TIME, target, large, |region| {
         let id = region.ids.start as usize;
         let heaviest = (0..scans.len()).max_by_key(|&scan| weights[scan][id]).unwrap_or(0);
@@ -127,6 +130,11 @@ impl Scan {
             tails().insert((id.start, time), tail.clone());
         }
         Ok(tail)
+    }
+
+    /// The time of the first stored tick of a region of one id, in the first segment that has any.
+    pub(crate) fn first_time(&self, region: &Region) -> Result<Option<i64>> {
+        self.pieces(region)?.first().map(|piece| piece.part.segment.time_at(piece.rows.start)).transpose()
     }
 
     fn times<'a>(&self, batch: &'a Batch) -> Result<&'a [i64]> {

@@ -1,5 +1,6 @@
 //! Turns a scan's regions into tasks that give its rows.
 
+use std::convert::identity;
 use std::sync::Arc;
 
 use ticklake_core::order::sort_rows;
@@ -63,6 +64,6 @@ impl Scan {
             let kept = Batch::concat(first.schema(), &kept);
             Ok(in_order(&kept, &scan.tick_order(&kept)?))
         };
-        flatten(self.cut_by_slab().map(sift))
+        flatten(self.cut_by_slab(identity).map(sift))
     }
 }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use ticklake_core::expr::{Aggregate, Typed, bind};
-use ticklake_core::order::{Grouping, float_order, sort_rows};
+use ticklake_core::order::{float_order, label_rows, sort_rows};
 use ticklake_core::plan::Chosen;
 use ticklake_core::{Column, Error, Expr, NO_ROW, NULL, Result, Schema, Type};
 
@@ -68,13 +68,13 @@ impl Chooser {
         }
     }
 
-    pub(super) fn choose(&self, layout: &mut Layout, scope: Scope) -> Result<Picks> {
+    pub(super) fn choose(&self, layout: &Layout, scope: Scope) -> Result<Picks> {
         let values = self.exprs.iter().map(|expr| scope.per_row(expr)).collect::<Result<Vec<_>>>()?;
         let (windows, count) = (layout.windows.ranges(), scope.batch.rows());
         let is_known = |row: &u32| values.iter().all(|values| !values.is_null(*row as usize));
-        let labels = |keys: &[Column]| Grouping::by(&keys.iter().collect::<Vec<_>>(), count).labels();
+        let labels = |keys: &[Column]| label_rows(&keys.iter().collect::<Vec<_>>(), count).0;
         match &self.chosen {
-            Chosen::Own => Ok(Picks { rows: std::mem::take(&mut layout.own), ..Picks::default() }),
+            Chosen::Own => Ok(Picks { rows: layout.own.clone(), ..Picks::default() }),
             Chosen::First(most) => self.each(layout, |_, rows, picks| picks.rows.extend(rows.take(*most))),
             Chosen::Last(most) => self
                 .each(layout, |_, rows, picks| picks.rows.extend(rows.clone().skip(rows.len().saturating_sub(*most)))),

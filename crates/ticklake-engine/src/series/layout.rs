@@ -7,16 +7,16 @@ use ticklake_core::{Column, Context, Result};
 
 use super::align::Aligned;
 use crate::eval::{Frames, Scope};
-use crate::ranges::Windows;
+use crate::ranges::{Ranges, Windows};
 
 /// Frames by group, and within each in order. A list that nothing will read may be left empty.
-#[derive(Default)]
 pub(super) struct Layout {
     pub(super) windows: Windows,
-    pub(super) groups: Vec<u32>,
+    /// Where each group's frames start, and then their number. The last groups may be left out if they have none.
+    pub(super) bounds: Vec<u32>,
     /// When each frame starts.
     pub(super) starts: Vec<i64>,
-    /// When each frame ends.
+    /// When each frame ends, unless that is at the time of its own row.
     pub(super) ends: Vec<i64>,
     /// What orders frames of one id and stamp before their keys do.
     pub(super) ties: Vec<i64>,
@@ -24,42 +24,31 @@ pub(super) struct Layout {
     pub(super) own: Vec<u32>,
 }
 
+impl Default for Layout {
+    fn default() -> Self {
+        let (starts, ends, ties, own) = Default::default();
+        Self { windows: Windows::default(), bounds: vec![0], starts, ends, ties, own }
+    }
+}
+
 impl Layout {
     #[inline]
     pub(super) fn push(&mut self, group: usize, rows: Range<usize>, during: Range<i64>, tie: i64) {
+        self.bounds.resize(group + 2, self.len() as u32);
+        self.bounds[group + 1] += 1;
         self.windows.push(rows);
-        self.groups.push(group as u32);
         self.starts.push(during.start);
         self.ends.push(during.end);
         self.ties.push(tie);
     }
 
     pub(super) fn len(&self) -> usize {
-        self.groups.len()
+        self.windows.ends.len()
     }
 
-    /// Keeps only the frames that end in a range of time.
-    pub(super) fn keep_ending_in(&mut self, during: &Range<i64>) {
-        fn keep<T: Copy>(values: &mut Vec<T>, kept: &[u32]) {
-            match (kept.first(), kept.last()) {
-                _ if values.is_empty() => {}
-                (Some(&first), Some(&last)) if (last - first) as usize + 1 == kept.len() => {
-                    values.truncate(last as usize + 1);
-                    values.drain(..first as usize);
-                }
-                _ => *values = kept.iter().map(|&frame| values[frame as usize]).collect(),
-            }
-        }
-        let Range { start, end } = *during;
-        let kept = crate::lanes::true_rows(&ticklake_core::simd::map(&self.ends, move |time| {
-            i64::from(start <= time && time < end)
-        }));
-        if kept.len() < self.len() {
-            [&mut self.windows.starts, &mut self.windows.ends, &mut self.groups, &mut self.own]
-                .into_iter()
-                .for_each(|list| keep(list, &kept));
-            [&mut self.starts, &mut self.ends, &mut self.ties].into_iter().for_each(|list| keep(list, &kept));
-        }
+    /// For each frame, its group's item of `values`.
+    pub(super) fn of_group(&self, values: &[u32]) -> Vec<u32> {
+        Ranges::between(&self.bounds).repeat(|group| values[group])
     }
 
     /// Each output's value for each frame. Functions inside aggregates see the groups of `scope`.
@@ -71,8 +60,7 @@ impl Layout {
         times: &[i64],
         context: &Context,
     ) -> Result<Vec<Column>> {
-        let groups = if self.starts.is_empty() { &[] } else { &self.groups[..] };
-        let floors: Vec<u32> = groups.iter().map(|&group| rows.bounds[group as usize]).collect();
+        let floors = if self.starts.is_empty() { Vec::new() } else { self.of_group(&rows.bounds) };
         let frames = Frames {
             windows: self.windows.ranges(),
             times,

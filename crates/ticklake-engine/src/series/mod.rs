@@ -17,7 +17,7 @@ use std::sync::Arc;
 pub(crate) use summary::summarise;
 use ticklake_core::expr::{Function, Shape, Typed};
 use ticklake_core::plan::{Joined, Named, Plan, Series};
-use ticklake_core::{Batch, Column, Context, Dictionary, Error, Expr, Field, NO_ROW, Result, Schema, Text, Type, simd};
+use ticklake_core::{Batch, Column, Context, Dictionary, Error, Expr, Field, NO_ROW, Result, Schema, Type, simd};
 pub(crate) use time_join::join_by_time;
 pub(crate) use window_join::join_windows;
 
@@ -153,10 +153,6 @@ fn looks_behind(outputs: &[Named], slides: bool) -> bool {
     outputs.iter().any(|output| output.expr.contains(&looks))
 }
 
-fn id_column(codes: Vec<u32>, ids: &Arc<Dictionary>) -> Column {
-    Column::text(Type::Symbol, Text::new(codes, ids.clone()))
-}
-
 /// Rows of a column or, for [`NO_ROW`], nulls. Consecutive rows are not copied.
 #[derive(Clone, Copy)]
 struct Picker<'a> {
@@ -166,16 +162,13 @@ struct Picker<'a> {
 
 impl<'a> Picker<'a> {
     fn new(rows: &'a [u32]) -> Self {
-        let ends_fit = rows
-            .first()
-            .zip(rows.last())
-            .is_some_and(|(&first, &last)| last != NO_ROW && last.checked_sub(first) == Some(rows.len() as u32 - 1));
-        let ascends = || {
-            simd::reduce(&simd::zip(&rows[1..], &rows[..rows.len() - 1], |next, row| next > row), true, |all, each| {
-                all & each
-            })
-        };
-        Self { rows, is_consecutive: ends_fit && (rows.len() < 3 || ascends()) }
+        let is_consecutive = rows.first().is_some_and(|&first| {
+            let strays = |(next, strays): (u32, u32), row: u32| (next.wrapping_add(1), strays | (row ^ next));
+            rows[rows.len() - 1].checked_sub(first).is_some_and(|span| span as usize == rows.len() - 1)
+                && rows[rows.len() - 1] != NO_ROW
+                && simd::reduce(rows, (first, 0), strays).1 == 0
+        });
+        Self { rows, is_consecutive }
     }
 
     fn pick(self, column: &Column) -> Column {

@@ -10,7 +10,7 @@ use ticklake_core::{Batch, Result, simd};
 use super::align::Aligned;
 use super::layout::Layout;
 use crate::lanes;
-use crate::ranges::Windows;
+use crate::ranges::{Ranges, Windows};
 use crate::scan::Runs;
 
 pub(super) struct Sliding<'a> {
@@ -31,56 +31,67 @@ struct Counted<'a> {
 }
 
 impl Counted<'_> {
-    /// For each row, given its group, the time of the tick that is counted so far after it, if there is one.
-    fn times_at(&self, groups: &[u32], distance: i64, otherwise: i64) -> Vec<i64> {
-        let time = |(number, &group): (&i64, &u32)| match number.saturating_add(distance) {
+    /// For each row, the time of the tick that is counted so far after it, if there is one.
+    fn times_at(&self, groups: Ranges, distance: i64, otherwise: i64) -> Vec<i64> {
+        let time = |(number, group): (&i64, u32)| match number.saturating_add(distance) {
             number if self.extents[group as usize].contains(&number) => self.times[number as usize],
             _ => otherwise,
         };
-        self.numbers.iter().zip(groups).map(time).collect()
+        self.numbers.iter().zip(groups.labels()).map(time).collect()
     }
 }
 
 impl Sliding<'_> {
-    /// `stored` is the rows before they were aligned.
-    pub(super) fn layout(&self, stored: (&Batch, &Runs), rows: &Aligned) -> Result<Layout> {
-        let times = rows.batch.column(&self.series.time)?.as_ints();
+    /// The windows that end in `during`. `stored` is the rows before they were aligned.
+    pub(super) fn layout(&self, stored: (&Batch, &Runs), rows: &Aligned, during: &Range<i64>) -> Result<Layout> {
+        let (times, groups) = (rows.batch.column(&self.series.time)?.as_ints(), rows.groups());
         let (start, is_forward) = (self.series.start, self.rows == SlidingRows::Departures);
-        let own: Vec<u32> = (0..times.len() as u32).collect();
-        let ties = rows.origins.iter().flatten().map(|&origin| origin.into()).collect();
-        let mut layout = Layout { groups: rows.groups().labels(), ties, own, ..Layout::default() };
-        let Layout { windows, groups, starts, ends, own, .. } = &mut layout;
-        match *self.length {
-            Length::Ticks { count, per_group } => {
-                let counted = self.counted(stored, rows, per_group)?;
-                *windows = on_clock(&counted.numbers, count, is_forward, rows, own);
-                if self.with_starts {
-                    *starts = counted.times_at(groups, if is_forward { -1 } else { -count }, start);
-                }
-                // A window that is never complete ends after every series.
-                *ends = if is_forward { counted.times_at(groups, count - 1, i64::MAX) } else { times.to_vec() };
+        let moved = |by: i64| simd::map(times, move |time| time.saturating_add(by));
+        let counted;
+        // For every row: when its window starts, if that is wanted, and when it ends, if not with the row.
+        let (clock, starts, ends) = match *self.length {
+            Length::Time(width) if self.rows == SlidingRows::ArrivalsAndExits => {
+                let firsts = far_ends(times, 1 - width, groups, groups);
+                return Ok(with_exits(&firsts, rows, times, width, during));
             }
             Length::Time(width) => {
-                *windows = on_clock(times, width, is_forward, rows, own);
-                if self.rows == SlidingRows::ArrivalsAndExits {
-                    return Ok(with_exits(&windows.starts, rows, times, width));
-                }
-                let moved = |by: i64| simd::map(times, move |time| time.saturating_add(by));
-                if self.with_starts {
-                    *starts = moved(if is_forward { 0 } else { -width });
-                }
-                *ends = if is_forward { moved(width) } else { times.to_vec() };
+                let starts = self.with_starts.then(|| moved(if is_forward { 0 } else { -width }));
+                (Some((&times[..], width)), starts, is_forward.then(|| moved(width)))
             }
-            Length::All | Length::Months { .. } => {
-                *windows = Windows {
-                    starts: rows.groups().repeat(|group| rows.bounds[group]),
-                    ends: simd::map(own, |row| row + 1),
-                };
-                if self.with_starts {
-                    *starts = vec![start; times.len()];
-                }
-                *ends = times.to_vec();
+            Length::Ticks { count, per_group } => {
+                counted = self.counted(stored, rows, per_group)?;
+                let before = if is_forward { -1 } else { -count };
+                let starts = self.with_starts.then(|| counted.times_at(groups, before, start));
+                // A window that is never complete ends after every series.
+                let ends = is_forward.then(|| counted.times_at(groups, count - 1, i64::MAX));
+                (Some((&counted.numbers[..], count)), starts, ends)
             }
+            Length::All | Length::Months { .. } => (None, self.with_starts.then(|| vec![start; times.len()]), None),
+        };
+
+        let all_ends = ends.as_deref().unwrap_or(times);
+        let from = |rows: &Range<usize>, time| rows.start + all_ends[rows.clone()].partition_point(|&end| end < time);
+        let kept: Windows =
+            groups.iter().map(|rows| from(&rows, during.start)..from(&rows, during.end.max(during.start))).collect();
+        let mut layout = Layout { own: kept.ranges().rows(), ..Layout::default() };
+        kept.ranges()
+            .iter()
+            .for_each(|own| layout.bounds.push(layout.bounds[layout.bounds.len() - 1] + own.len() as u32));
+        let after_own = || simd::map(&layout.own, |row| row + 1);
+        layout.windows = match clock {
+            Some((clock, width)) if is_forward => {
+                Windows { starts: layout.own.clone(), ends: far_ends(clock, width, kept.ranges(), groups) }
+            }
+            Some((clock, width)) => {
+                Windows { starts: far_ends(clock, 1 - width, kept.ranges(), groups), ends: after_own() }
+            }
+            None => Windows { starts: layout.of_group(&rows.bounds), ends: after_own() },
+        };
+        let of_own = |values: &[i64]| layout.own.iter().map(|&row| values[row as usize]).collect::<Vec<_>>();
+        layout.starts = starts.map(|starts| of_own(&starts)).unwrap_or_default();
+        layout.ends = if is_forward || self.with_starts { of_own(all_ends) } else { Vec::new() };
+        if let Some(origins) = &rows.origins {
+            layout.ties = layout.own.iter().map(|&row| origins[row as usize].into()).collect();
         }
         Ok(layout)
     }
@@ -111,21 +122,18 @@ impl Sliding<'_> {
     }
 }
 
-/// For each of the rows `own`, the window of a width on a clock that begins with it or, if not forward, ends with it.
-fn on_clock(clock: &[i64], width: i64, is_forward: bool, rows: &Aligned, own: &[u32]) -> Windows {
-    let (mut far_ends, shift) = (Vec::with_capacity(own.len()), if is_forward { width } else { 1 - width });
-    for group in rows.groups().iter() {
-        lanes::positions(&clock[group.clone()], shift, clock, group, &mut far_ends);
-    }
-    if is_forward {
-        return Windows { starts: own.to_vec(), ends: far_ends };
-    }
-    Windows { starts: far_ends, ends: simd::map(own, |row| row + 1) }
+/// For each row of `own`, which has a range in each group, its group's first row that is `shift` later on a clock.
+fn far_ends(clock: &[i64], shift: i64, own: Ranges, groups: Ranges) -> Vec<u32> {
+    let mut found = Vec::with_capacity(clock.len());
+    own.iter()
+        .zip(groups.iter())
+        .for_each(|(own, group)| lanes::positions(&clock[own], shift, clock, group, &mut found));
+    found
 }
 
 /// The window that ends with each row and begins at its item of `firsts`, and one at each instant when ticks leave and none
-/// arrives. Exits come before the arrivals of their stamp.
-fn with_exits(firsts: &[u32], rows: &Aligned, times: &[i64], width: i64) -> Layout {
+/// arrives, as far as they end in `during`. Exits come before the arrivals of their stamp.
+fn with_exits(firsts: &[u32], rows: &Aligned, times: &[i64], width: i64, during: &Range<i64>) -> Layout {
     let mut layout = Layout::default();
     for (group, own) in rows.groups().iter().enumerate() {
         let mut leaving = own.start;
@@ -134,11 +142,11 @@ fn with_exits(firsts: &[u32], rows: &Aligned, times: &[i64], width: i64) -> Layo
             while leaving < arriving && times[leaving].saturating_add(width) <= arrival {
                 let (time, exit) = (times[leaving], times[leaving].saturating_add(width));
                 leaving += times[leaving..arriving].iter().take_while(|&&tick| tick == time).count();
-                if exit < arrival {
+                if exit < arrival && during.contains(&exit) {
                     layout.push(group, leaving..arriving, time..exit, -1);
                 }
             }
-            if arriving < own.end {
+            if arriving < own.end && during.contains(&arrival) {
                 let window = firsts[arriving] as usize..arriving + 1;
                 layout.push(group, window, arrival.saturating_sub(width)..arrival, rows.origin(arriving) as i64);
             }

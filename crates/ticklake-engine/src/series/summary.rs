@@ -6,7 +6,7 @@ use ticklake_core::expr::Typed;
 use ticklake_core::order::sort_rows;
 use ticklake_core::plan::{Chosen, Cut, Frames, Grid, Length, Named, Period, Plan, SlidingRows, Summary};
 use ticklake_core::time::ALL_TIME;
-use ticklake_core::{Batch, Column, Context, Error, Field, Result, Schema, Type, simd};
+use ticklake_core::{Batch, Column, Context, Error, Field, Result, Schema, Text, Type, simd};
 
 use super::align::{Aligned, align};
 use super::buckets::{Bucketing, Edges};
@@ -14,8 +14,7 @@ use super::choice::{Chooser, Picks, exprs_of};
 use super::layout::Layout;
 use super::sliding::Sliding;
 use super::{
-    Columns, Input, Picker, check_whole_series, columns_in, id_column, looks_behind, needs_frames, open_together,
-    stream_of,
+    Columns, Input, Picker, check_whole_series, columns_in, looks_behind, needs_frames, open_together, stream_of,
 };
 use crate::eval::Scope;
 use crate::group::check_made_rows;
@@ -159,7 +158,7 @@ impl Open {
         let (stored, runs) =
             self.scan.read_behind(region, region.during.clone(), self.summariser.reach().unwrap_or_default())?;
         let rows = align(vec![(stored.clone(), &runs, keys)], &region.ids)?.swap_remove(0);
-        let mut layout = self.layout((&stored, &runs), &rows, region)?;
+        let layout = self.layout((&stored, &runs), &rows, region)?;
         // A function of neighbouring rows sees a bucket, but all of a group through which windows slide.
         let bounds = match summary.frames {
             Frames::Buckets { .. } => [&[0], &layout.windows.ends[..]].concat(),
@@ -170,12 +169,12 @@ impl Open {
             layout.evaluate(outputs, scope, &rows, rows.batch.column(&summary.series.time)?.as_ints(), context)?;
         let (mut picks, mut fields) = (Picks::default(), Vec::new());
         if let Some((chooser, exprs)) = choice {
-            picks = chooser.choose(&mut layout, scope)?;
+            picks = chooser.choose(&layout, scope)?;
             let picker = Picker::new(&picks.rows);
             fields = exprs.iter().map(|field| Ok(picker.pick(&scope.per_row(field)?))).collect::<Result<_>>()?;
             fields.extend(chooser.numbered_as().map(|_| Column::ints(Type::Long, picks.numbers)));
         }
-        Ok(self.assemble(layout, &rows, picks.frames.as_deref(), fields, values))
+        self.assemble(layout, &rows, picks.frames.as_deref(), fields, values)
     }
 
     /// The frames that are a region's to give.
@@ -195,9 +194,11 @@ impl Open {
             }
             Frames::Sliding { length, rows: kind } => {
                 let sliding = Sliding { series, length, rows: *kind, with_starts: needs_frames(outputs) };
-                let mut layout = sliding.layout(stored, rows)?;
-                layout.keep_ending_in(&(region.during.start..region.during.end.min(series.end.saturating_add(1))));
-                Ok(layout)
+                sliding.layout(
+                    stored,
+                    rows,
+                    &(region.during.start..region.during.end.min(series.end.saturating_add(1))),
+                )
             }
         }
     }
@@ -211,26 +212,32 @@ impl Open {
         frames: Option<&[u32]>,
         fields: Vec<Column>,
         values: Vec<Column>,
-    ) -> Batch {
+    ) -> Result<Batch> {
         let Summariser { summary, schema, keys, .. } = &self.summariser;
-        let Layout { groups, starts, ends, ties, .. } = layout;
-        let of_group = |values: &[u32]| groups.iter().map(|&group| values[group as usize]).collect::<Vec<_>>();
+        let ids = match rows.ids[..] {
+            [only] => Text::repeat(only, layout.len(), self.scan.ids.clone()),
+            _ => Text::new(layout.of_group(&rows.ids), self.scan.ids.clone()),
+        };
+        let examples = if keys.is_empty() { Vec::new() } else { layout.of_group(&rows.bounds) };
+        let Layout { starts, ends, ties, own, .. } = layout;
         let per_row = |column: Column| frames.map_or_else(|| column.clone(), |frames| column.take(frames));
 
         let at_start = matches!(summary.frames, Frames::Buckets { stamped_at_start: true, .. });
-        let stamps = Column::ints(Type::Timestamp, if at_start { starts } else { ends }).null_free(true);
-        let ids = if let [only] = rows.ids[..] { vec![only; groups.len()] } else { of_group(&rows.ids) };
+        let stamps = match if at_start { starts } else { ends } {
+            stamps if stamps.is_empty() => Picker::new(&own).pick(rows.batch.column(&summary.series.time)?),
+            stamps => Column::ints(Type::Timestamp, stamps),
+        };
         // Frames come by group, which with keys is not the order of their stamps.
         let order = (!keys.is_empty())
-            .then(|| [simd::map(&ids, i64::from), ties].map(|values| per_row(Column::ints(Type::Long, values))));
-        let examples = if keys.is_empty() { Vec::new() } else { of_group(&rows.bounds) };
-        let leading =
-            [stamps, id_column(ids, &self.scan.ids)].into_iter().chain(rows.keys.iter().map(|key| key.take(&examples)));
+            .then(|| [simd::map(ids.codes(), i64::from), ties].map(|values| per_row(Column::ints(Type::Long, values))));
+        let leading = [stamps.null_free(true), Column::text(Type::Symbol, ids)]
+            .into_iter()
+            .chain(rows.keys.iter().map(|key| key.take(&examples)));
         let columns: Vec<Column> = leading.map(per_row).chain(fields).chain(values.into_iter().map(per_row)).collect();
         let count = columns[0].len();
         let batch = Batch::new(schema.clone(), columns, count);
-        let Some([ids, ties]) = order else { return batch };
-        batch.take(&sort_rows(&[(&ids, false), (&batch.columns()[0], false), (&ties, false)], count))
+        let Some([ids, ties]) = order else { return Ok(batch) };
+        Ok(batch.take(&sort_rows(&[(&ids, false), (&batch.columns()[0], false), (&ties, false)], count)))
     }
 
     /// Whether the region is part of one id's series, another part of which has ticks.

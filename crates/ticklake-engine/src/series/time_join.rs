@@ -5,7 +5,7 @@ use std::ops::Range;
 use ticklake_core::expr::{Node, Typed};
 use ticklake_core::order::{Grouping, sort_rows};
 use ticklake_core::plan::{Plan, Policy, TimeJoin};
-use ticklake_core::time::ALL_TIME;
+use ticklake_core::time::{ALL_TIME, DAY};
 use ticklake_core::{Batch, Column, Error, Expr, NO_ROW, Result, Schema, Text, Type, simd};
 
 use super::align::{Aligned, align, shared_keys};
@@ -83,9 +83,26 @@ pub(crate) fn join_by_time(planner: &Planner, input: &Plan, join: &TimeJoin) -> 
         // A key's latest tick may lie any number of ticks back.
         let regions =
             cut_series(&scans.iter().collect::<Vec<_>>(), 0, joiner.join.keys.is_empty().then(Reach::default))?;
+        let regions = regions.into_iter().map(|region| with_head_apart(region, &scans, &joiner.leaders));
+        let regions = regions.collect::<Result<Vec<_>>>()?.concat();
         Ok(((joiner, scans), regions))
     };
     Ok(stream_of(schema, &planner.context, open, |(joiner, scans), region| joiner.join(scans, region)))
+}
+
+/// Parts a date's first leading ticks, whose partners lie in another segment, from the rest, which then need no copying.
+fn with_head_apart(region: Region, scans: &[Scan], leaders: &[usize]) -> Result<Vec<Region>> {
+    if region.during.start % DAY != 0 {
+        return Ok(vec![region]);
+    }
+    let firsts = scans.iter().map(|scan| scan.first_time(&region)).collect::<Result<Vec<_>>>()?;
+    let leads_before = |edge: &i64| leaders.iter().filter_map(|&leader| firsts[leader]).any(|first| first < *edge);
+    Ok(match firsts.iter().flatten().copied().max().filter(leads_before) {
+        Some(edge) => [region.during.start..edge, edge..region.during.end]
+            .map(|during| Region { during, ..region.clone() })
+            .into(),
+        None => vec![region],
+    })
 }
 
 /// Which key an expression is, if it is one.
@@ -159,6 +176,8 @@ impl Joiner {
     /// A match for each leading tick from `start` on: by leader, and within each as aligned.
     fn matches(&self, sides: &[Aligned], times: &[Column], clocks: &[Column], start: i64) -> Matches {
         let mut matches = Matches { leaders: Vec::new(), groups: Vec::new(), rows: vec![Vec::new(); sides.len()] };
+        let most = self.leaders.iter().map(|&leader| times[leader].len()).sum();
+        matches.rows.iter_mut().chain([&mut matches.groups]).for_each(|list| list.reserve(most));
         let clocks = if self.join.policy == Policy::ArrivalOrder { clocks } else { times };
         let stretch =
             |side: usize, rows| Stretch { side, rows, times: times[side].as_ints(), clock: clocks[side].as_ints() };

@@ -96,14 +96,18 @@ impl Joiner {
     fn layout(&self, pass: &Aligned, other: &Aligned, other_times: &[i64]) -> Result<Layout> {
         let WindowJoin { series, delay, includes_end, length, .. } = &self.join;
         let delay = *delay;
-        let ends = simd::map(pass.batch.column(&series.time)?.as_ints(), move |time| time.saturating_sub(delay));
+        let times = pass.batch.column(&series.time)?.as_ints();
+        let ends =
+            if delay == 0 { times.clone() } else { simd::map(times, move |time| time.saturating_sub(delay)).into() };
+        let has_edges = needs_frames(&self.join.outputs);
         let starts = match *length {
-            Length::Time(width) => simd::map(&ends, move |end| end.saturating_sub(width)),
+            Length::Time(width) if has_edges => simd::map(&ends, move |end| end.saturating_sub(width)),
             Length::Months { count, ref zone } => ends.iter().map(|&end| months_before(end, count, zone)).collect(),
-            Length::All | Length::Ticks { .. } => Vec::new(),
+            _ => Vec::new(),
         };
-        let mut layout = Layout { groups: pass.groups().labels(), ..Layout::default() };
+        let mut layout = Layout { bounds: pass.bounds.clone(), ..Layout::default() };
         let windows = &mut layout.windows;
+        [&mut windows.starts, &mut windows.ends].into_iter().for_each(|list| list.reserve(times.len()));
         for (own, others) in pass.groups().iter().zip(other.groups().iter()) {
             lanes::positions(
                 &ends[own.clone()],
@@ -114,7 +118,9 @@ impl Joiner {
             );
             let floor = others.start as u32;
             match *length {
-                Length::Time(_) => lanes::positions(&starts[own], 1, other_times, others, &mut windows.starts),
+                Length::Time(width) => {
+                    lanes::positions(&ends[own], 1 - width, other_times, others, &mut windows.starts)
+                }
                 // The last days of a month all step back to the same date, so these starts do not ascend.
                 Length::Months { .. } => windows.starts.extend(
                     starts[own]
@@ -129,16 +135,15 @@ impl Joiner {
             }
         }
         windows.starts = simd::zip(&windows.starts, &windows.ends, u32::min);
-        if needs_frames(&self.join.outputs) {
-            let before = |(&row, &group): (&u32, &u32)| {
-                if row > other.bounds[group as usize] { other_times[row as usize - 1] } else { series.start }
-            };
+        if has_edges {
+            let before =
+                |(&row, floor): (&u32, u32)| if row > floor { other_times[row as usize - 1] } else { series.start };
             layout.starts = if starts.is_empty() {
-                windows.starts.iter().zip(&layout.groups).map(before).collect()
+                layout.windows.starts.iter().zip(layout.of_group(&other.bounds)).map(before).collect()
             } else {
                 starts
             };
-            layout.ends = ends;
+            layout.ends = ends.to_vec();
         }
         Ok(layout)
     }

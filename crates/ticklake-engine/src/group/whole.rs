@@ -1,0 +1,153 @@
+//! Buckets by id, from morsels that are cut at the buckets' edges.
+//!
+//! No group is then split, so a morsel's groups are finished where their ticks lie: no state is merged and no tick is
+//! gathered. What is left is to turn the rows round, from by id to by bucket. Each morsel does that in cache, and the
+//! morsels of a slab are then dealt together, a bucket at a time.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use ticklake_core::order::{Grouping, sort_rows};
+use ticklake_core::time::{DAY, HOUR};
+use ticklake_core::{Batch, Column, Context, Result, Type, simd};
+
+use super::Grouper;
+use super::panes::Panes;
+use super::waves::{ARRANGED_ENTRIES, WAVE_MORSELS, split};
+use crate::MORSEL_ROWS;
+use crate::eval::Scope;
+use crate::ranges::Ranges;
+use crate::scan::{Region, Scan};
+use crate::stream::{Task, Tasks, flatten, run_all};
+
+pub(super) struct Whole {
+    grouper: Arc<Grouper>,
+    panes: Panes,
+    scan: Arc<Scan>,
+    context: Context,
+}
+
+/// A morsel's finished groups, by bucket and then id.
+struct Finished {
+    /// The buckets that have groups, ascending.
+    buckets: Vec<i64>,
+    /// The bounds of each bucket's groups.
+    bounds: Vec<u32>,
+    /// The keys and the outputs.
+    columns: Vec<Column>,
+}
+
+impl Whole {
+    /// This way of grouping, if it applies and would not make morsels much larger than they need be.
+    pub(super) fn new(grouper: &Arc<Grouper>, scan: &Arc<Scan>, context: &Context) -> Option<Arc<Self>> {
+        let panes = grouper.panes.clone().filter(|panes| panes.buckets.window.is_none())?;
+        let applies = grouper.leads_with_id && grouper.keys_of_id.is_some() && !grouper.outputs.is_per_row();
+        let is_short = || match grouper.outputs.folded() {
+            Some(_) => panes.width() <= HOUR && scan.most_ticks_in(panes.width()) <= MORSEL_ROWS,
+            None => panes.width() <= DAY,
+        };
+        (applies && is_short())
+            .then(|| Arc::new(Self { grouper: grouper.clone(), panes, scan: scan.clone(), context: context.clone() }))
+    }
+
+    pub(super) fn tasks(self: Arc<Self>) -> Tasks {
+        let whole = self.clone();
+        let mut slabs = self.scan.clone().cut_by_slab(move |time| whole.panes.edge_from(time));
+        let mut wave = move || {
+            let (mut tasks, mut counts) = (Vec::new(), Vec::new());
+            while tasks.len() < WAVE_MORSELS
+                && let Some(slab) = slabs.next().transpose()?
+            {
+                counts.push(slab.regions.len());
+                tasks.extend(slab.regions.into_iter().map(|region| {
+                    let whole = self.clone();
+                    Task::new(region.weight, move || whole.finish(&region))
+                }));
+            }
+            let mut finished = run_all(tasks, &self.context)?.into_iter();
+            let dealing = |&count: &usize| self.dealing(finished.by_ref().take(count).flatten().collect());
+            Ok((!counts.is_empty()).then(|| counts.iter().flat_map(dealing).collect()))
+        };
+        flatten(std::iter::from_fn(move || wave().transpose()))
+    }
+
+    /// A region's groups, if it has any.
+    fn finish(&self, region: &Region) -> Result<Option<Finished>> {
+        if self.grouper.outputs.folded().is_none() {
+            self.grouper.check_group(self.scan.rows_in(region)?, &self.context)?;
+        }
+        let (batch, runs) = self.scan.read(region)?;
+        let Some(keys) = self.grouper.keys_of(&runs.ids, &self.scan.ids).filter(|_| batch.rows() > 0) else {
+            return Ok(None);
+        };
+        let cuts = self.panes.cut(batch.column(&self.panes.buckets.column)?.as_ints(), runs.ranges());
+        let (mut outputs, _) = self.grouper.outputs.of_groups(Scope::new(&batch, &cuts.bounds))?;
+        let (mut run_of_group, mut buckets) = (Ranges::between(&cuts.runs).labels(), cuts.panes);
+        let bounds = if runs.ids.len() == 1 {
+            (0..=buckets.len() as u32).collect()
+        } else {
+            let by_bucket = by_bucket(&buckets);
+            outputs.iter_mut().for_each(|output| *output = output.take(&by_bucket.order));
+            run_of_group = by_bucket.order.iter().map(|&group| run_of_group[group as usize]).collect();
+            buckets = by_bucket.firsts().iter().map(|&group| buckets[group as usize]).collect();
+            by_bucket.bounds
+        };
+        let columns = keys?.iter().map(|key| key.take(&run_of_group)).chain(outputs).collect();
+        Ok(Some(Finished { buckets, bounds, columns }))
+    }
+
+    /// Tasks that give the rows of a slab's morsels, which are in order of id.
+    fn dealing(self: &Arc<Self>, morsels: Arc<[Finished]>) -> Vec<Task> {
+        let edges = morsels.iter().flat_map(|morsel| [morsel.buckets[0], morsel.buckets[morsel.buckets.len() - 1]]);
+        let Some((first, last)) = edges.clone().min().zip(edges.max()) else { return Vec::new() };
+        let rows: usize = morsels.iter().map(|morsel| morsel.columns[0].len()).sum();
+        let pieces = if morsels.len() == 1 { 1 } else { rows.div_ceil(ARRANGED_ENTRIES) };
+        let task = |buckets| {
+            let (whole, morsels) = (self.clone(), morsels.clone());
+            Task::new(rows / pieces * morsels.len().min(4), move || whole.deal(&morsels, &buckets))
+        };
+        split(first..=last, pieces).map(task).collect()
+    }
+
+    /// The rows of some buckets.
+    fn deal(&self, morsels: &[Finished], among: &RangeInclusive<i64>) -> Result<Batch> {
+        let (mut buckets, mut pieces) = (Vec::new(), Vec::new());
+        for (place, Finished { buckets: own, bounds, .. }) in (0..).zip(morsels) {
+            let kept =
+                own.partition_point(|bucket| bucket < among.start())..own.partition_point(|own| own <= among.end());
+            buckets.extend_from_slice(&own[kept.clone()]);
+            pieces.extend(kept.map(|bucket| (place, bounds[bucket]..bounds[bucket + 1])));
+        }
+        let buckets = Column::ints(Type::Long, buckets);
+        let rows = pieces.iter().map(|(_, rows)| rows.len()).sum();
+        let (mut stamps, mut cells, mut latest) = (Vec::with_capacity(rows), Vec::with_capacity(rows), None);
+        for piece in sort_rows(&[(&buckets, false)], pieces.len()) {
+            let (bucket, (morsel, rows)) = (buckets.as_ints()[piece as usize], pieces[piece as usize].clone());
+            let stamp = match latest {
+                Some((known, stamp)) if known == bucket => stamp,
+                _ => latest.insert((bucket, self.panes.stamp(bucket)?)).1,
+            };
+            cells.extend(rows.map(|row| (morsel, row)));
+            stamps.resize(cells.len(), stamp);
+        }
+        let column = |place: usize| match morsels {
+            [only] => only.columns[place].clone(),
+            _ => {
+                let columns: Vec<&Column> = morsels.iter().map(|morsel| &morsel.columns[place]).collect();
+                Column::gather(columns[0].ty(), &columns, &cells)
+            }
+        };
+        let stamps = Column::ints(Type::Timestamp, stamps).null_free(true);
+        let columns = [stamps].into_iter().chain((0..morsels[0].columns.len()).map(column)).collect();
+        Ok(Batch::new(self.grouper.schema.clone(), columns, rows))
+    }
+}
+
+fn by_bucket(buckets: &[i64]) -> Grouping {
+    match simd::extremes(buckets) {
+        Some((first, last)) if last.abs_diff(first) < 4 * buckets.len() as u64 => {
+            Grouping::by_labels(&simd::map(buckets, move |bucket| (bucket - first) as u32), (last - first) as usize + 1)
+        }
+        _ => Grouping::by(&[&Column::ints(Type::Long, buckets.to_vec())], buckets.len()),
+    }
+}
