@@ -1,5 +1,6 @@
 //! The values that a text column's codes stand for.
 
+use std::cmp::Ordering;
 use std::sync::{Arc, OnceLock};
 
 use arrow_array::{Array, ArrayRef, LargeStringArray, StringArray};
@@ -12,6 +13,8 @@ use arrow_array::{Array, ArrayRef, LargeStringArray, StringArray};
 pub struct Dictionary {
     entries: LargeStringArray,
     is_sorted: bool,
+    /// Each entry's [`head`], once two dictionaries have been compared.
+    heads: OnceLock<Vec<u64>>,
     arrow: OnceLock<ArrayRef>,
 }
 
@@ -19,7 +22,7 @@ impl Dictionary {
     /// A dictionary of these entries, in their order.
     pub fn new(entries: LargeStringArray) -> Arc<Self> {
         let is_sorted = (1..entries.len()).all(|code| entries.value(code - 1) < entries.value(code));
-        Arc::new(Self { entries, is_sorted, arrow: OnceLock::new() })
+        Arc::new(Self { entries, is_sorted, heads: OnceLock::new(), arrow: OnceLock::new() })
     }
 
     /// The sorted dictionary of the distinct `texts`.
@@ -37,11 +40,51 @@ impl Dictionary {
         dictionaries.dedup_by(|a, b| a.same_as(b));
         match dictionaries[..] {
             [only] if only.is_sorted => only.clone(),
+            [_, _, ..] if dictionaries.iter().all(|each| each.is_sorted) => {
+                let (left, right) = dictionaries.split_at(dictionaries.len() / 2);
+                Self::union(left.iter().copied()).merged(Self::union(right.iter().copied()))
+            }
             _ => {
                 let distinct: foldhash::HashSet<&str> = dictionaries.iter().flat_map(|each| each.iter()).collect();
                 Self::sorted(distinct)
             }
         }
+    }
+
+    /// The union of two sorted dictionaries. Neighbouring days share most of their symbols, so it is often one of them.
+    fn merged(self: Arc<Self>, other: Arc<Self>) -> Arc<Self> {
+        let shared = self.shared_with(&other);
+        if let Some(wider) =
+            [&self, &other].into_iter().find(|each| self.len() + other.len() - shared.len() == each.len())
+        {
+            return wider.clone();
+        }
+        let (mut texts, mut own, mut others) = (Vec::with_capacity(self.len() + other.len()), 0, 0);
+        while own < self.len() && others < other.len() {
+            let order = self.compare(own, &other, others);
+            texts.push(if order.is_le() { self.get(own) } else { other.get(others) });
+            (own, others) = (own + usize::from(order.is_le()), others + usize::from(order.is_ge()));
+        }
+        texts.extend(
+            (own..self.len()).map(|code| self.get(code)).chain((others..other.len()).map(|code| other.get(code))),
+        );
+        let entries = LargeStringArray::from_iter_values(texts);
+        Arc::new(Self { entries, is_sorted: true, heads: OnceLock::new(), arrow: OnceLock::new() })
+    }
+
+    /// Compares an entry with one of another dictionary.
+    #[inline(always)]
+    fn compare(&self, code: usize, other: &Self, other_code: usize) -> Ordering {
+        let (own, others) = (self.heads()[code], other.heads()[other_code]);
+        match own.cmp(&others) {
+            Ordering::Equal if own as u8 == LONG => self.get(code).cmp(other.get(other_code)),
+            order => order,
+        }
+    }
+
+    #[inline(always)]
+    fn heads(&self) -> &[u64] {
+        self.heads.get_or_init(|| self.iter().map(head).collect())
     }
 
     /// Whether both have the same entries in the same order.
@@ -66,6 +109,16 @@ impl Dictionary {
     pub fn shared_with(&self, other: &Self) -> Vec<(usize, usize)> {
         if self.same_as(other) {
             return (0..self.len()).zip(0..).collect();
+        }
+        // Searching is quicker for a few among many.
+        if self.len() > other.len() / 16 {
+            let (mut shared, mut own, mut others) = (Vec::with_capacity(self.len().min(other.len())), 0, 0);
+            while own < self.len() && others < other.len() {
+                let order = self.compare(own, other, others);
+                shared.extend(order.is_eq().then_some((own, others)));
+                (own, others) = (own + usize::from(order.is_le()), others + usize::from(order.is_ge()));
+            }
+            return shared;
         }
         let codes = self.iter().zip(self.codes_in(other)).map(|(text, code)| (text, code as usize)).enumerate();
         codes
@@ -129,5 +182,42 @@ impl Dictionary {
     pub(super) fn arrow_values(&self) -> ArrayRef {
         let build = || Arc::new(StringArray::from_iter_values(self.iter().skip(self.has_null().into()))) as ArrayRef;
         self.arrow.get_or_init(build).clone()
+    }
+}
+
+/// The last byte of the [`head`] of a text that it does not hold whole.
+const LONG: u8 = 8;
+
+/// A text's first seven bytes and then its length, up to [`LONG`]. Heads that differ order as their texts do.
+fn head(text: &str) -> u64 {
+    let bytes =
+        text.bytes().take(7).zip((1..8).rev()).fold(0, |head, (byte, place)| head | u64::from(byte) << (8 * place));
+    bytes | text.len().min(LONG.into()) as u64
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn unions_and_intersections_are_those_of_sets() {
+        let mut random = fastrand::Rng::with_seed(9);
+        for _ in 0..300 {
+            let mut set = |_| -> BTreeSet<String> {
+                let (stem, count) = ("a".repeat(random.usize(0..3) * 3), random.usize(0..80));
+                let mut text = |_| {
+                    (0..random.usize(0..4)).fold(stem.clone(), |text, _| text + ["\0", "a", "é"][random.usize(0..3)])
+                };
+                (0..count).map(&mut text).collect()
+            };
+            let sets: Vec<BTreeSet<String>> = (0..5).map(&mut set).collect();
+            let dictionaries: Vec<_> = sets.iter().map(Dictionary::sorted).collect();
+            assert!(Dictionary::union(&dictionaries).iter().eq(sets.iter().flatten().collect::<BTreeSet<_>>()));
+            let [first, second, ..] = &dictionaries[..] else { unreachable!() };
+            let shared = first.shared_with(second).into_iter().map(|(own, other)| (first.get(own), second.get(other)));
+            assert!(shared.eq(sets[0].intersection(&sets[1]).map(|text| (&**text, &**text))));
+        }
     }
 }

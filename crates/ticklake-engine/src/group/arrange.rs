@@ -89,8 +89,8 @@ impl Grouper {
             let (mut start, mut end) = (entries.start, entries.start);
             for bucket in reached(entries.clone()).flatten() {
                 let window = shape.panes_of(bucket);
-                end += panes[end..entries.end].iter().take_while(|pane| *pane <= window.end()).count();
-                start += panes[start..end].iter().take_while(|pane| *pane < window.start()).count();
+                end = pass(&panes[..entries.end], end, *window.end());
+                start = pass(&panes[..end], start, window.start().saturating_sub(1));
                 ranges.push(start..end);
                 buckets.push(bucket);
                 examples.push(order[start]);
@@ -116,4 +116,15 @@ impl Grouper {
         let keys = self.keys.iter().enumerate().map(key).collect();
         Entries { partials, cells, panes: Column::ints(Type::Long, panes), keys }
     }
+}
+
+/// The first place from `start` whose pane is after `last`. That is nearly always this or the next, which takes no branch.
+#[inline(always)]
+fn pass(panes: &[i64], start: usize, last: i64) -> usize {
+    let is_passed = |place: usize| panes.get(place).is_some_and(|&pane| pane <= last);
+    let mut place = start + usize::from(is_passed(start));
+    while is_passed(place) {
+        place += 1;
+    }
+    place
 }

@@ -18,7 +18,7 @@ use crate::stream::{Task, in_morsels};
 
 impl Groups {
     /// Each aggregate's merged states.
-    pub(super) fn states(&self, folded: &Folded) -> Vec<States> {
+    pub(super) fn states(&self, folded: &Folded, context: &Context) -> Result<Vec<States>> {
         let mut labels = Vec::new();
         let into = if self.are_windows {
             Targets::Windows { order: &self.order, windows: self.ranges.ranges() }
@@ -30,14 +30,19 @@ impl Groups {
             Targets::Groups { labels: &labels, count: self.buckets.len() }
         };
         let merge = Merge { cells: &self.cells, into };
-        let merged = folded.aggregates.iter().enumerate().map(|(place, (aggregate, _))| {
+        let merged = |place: usize| {
             let states = self.partials.iter().filter_map(|partial| match &partial.body {
                 Body::States(states) => Some(&states[place]),
                 Body::Rows(..) => None,
             });
-            aggregate.merge(&states.collect::<Vec<_>>(), merge)
-        });
-        merged.collect()
+            Ok(folded.aggregates[place].0.merge(&states.collect::<Vec<_>>(), merge))
+        };
+        let places = 0..folded.aggregates.len();
+        if self.cells.len() < 2 * MORSEL_ROWS {
+            places.map(merged).collect()
+        } else {
+            context.map(places.collect(), merged)
+        }
     }
 
     /// Where a group's rows lie: each piece is a partial and a range of its rows.
@@ -89,8 +94,11 @@ impl Grouper {
     pub(super) fn finishing(self: &Arc<Self>, mut groups: Groups, context: &Context) -> Result<Vec<Task>> {
         let count = groups.buckets.len();
         // States are finished at once, while they are in cache.
-        let folded =
-            self.outputs.folded().filter(|_| count > 0).map(|folded| folded.finish(&groups.states(folded), count));
+        let folded = self
+            .outputs
+            .folded()
+            .filter(|_| count > 0)
+            .map(|folded| folded.finish(&groups.states(folded, context)?, count));
         let order = groups.are_windows.then(|| groups.sort_by_bucket());
         if let Some(mut outputs) = folded.transpose()? {
             order.iter().for_each(|order| outputs.iter_mut().for_each(|output| *output = output.take(order)));

@@ -5,7 +5,7 @@ use std::ops::{Range, RangeInclusive};
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, Simd, dispatch, f64x8, i64x8};
 use ticklake_core::plan::{Buckets, Grid};
-use ticklake_core::{Error, NULL, Result, time};
+use ticklake_core::{Error, NULL, Result, simd, time};
 
 use crate::lanes;
 use crate::ranges::Ranges;
@@ -13,7 +13,18 @@ use crate::ranges::Ranges;
 /// With more rows than this in a pane, searching for its end beats looking at every time.
 const SEARCHED_ROWS: i64 = 512;
 /// Below this, about three days, a float holds a time exactly and has bits to spare for dividing it.
-const EXACT_NANOSECONDS: i64 = 1 << 48;
+const EXACT_NANOSECONDS: u64 = 1 << 48;
+/// As the exponent of a float, this makes its lowest bits a whole number: a conversion that every processor has.
+const WHOLE: f64 = (1_u64 << 52) as f64;
+/// With this many rows in a pane, handling it as a range beats handling each row. Tuned on bars-by-venue.
+const SEVERAL: usize = 24;
+
+/// Whether floats can tell the panes of the times from `first` to `last`.
+#[inline(always)]
+fn divides_exactly(first: i64, last: i64, width: i64) -> bool {
+    last.abs_diff(first).max(width as u64) < EXACT_NANOSECONDS
+        && first.checked_abs().and_then(|time| time.checked_add(width)).is_some()
+}
 
 #[derive(Clone)]
 pub(super) struct Panes {
@@ -51,14 +62,23 @@ impl Panes {
         self.locate_on_grid(time)
     }
 
-    /// The first edge of a pane at or after a time.
-    pub(super) fn edge_from(&self, time: i64) -> i64 {
-        self.locate(time - 1).1
+    /// The first edge of a bucket from which no window reaches back before a time.
+    pub(super) fn edge_after(&self, time: i64) -> i64 {
+        let Buckets { grid, size, window, .. } = &self.buckets;
+        let (size, last) = (i128::from(*size), grid.locate(time - 1));
+        grid.edge(((last + window.map_or(0, |units| i128::from(units) - size).max(0)).div_euclid(size) + 1) * size)
     }
 
-    /// About how many nanoseconds a pane lasts.
+    /// When a bucket's window starts.
+    pub(super) fn window_start(&self, bucket: i128) -> i64 {
+        let Buckets { grid, size, window, .. } = &self.buckets;
+        grid.edge((bucket + 1) * i128::from(*size) - i128::from(window.unwrap_or(*size)))
+    }
+
+    /// About how many nanoseconds a bucket or its window lasts, whichever is longer.
     pub(super) fn width(&self) -> i64 {
-        self.buckets.grid.edge(self.units.into()).saturating_sub(self.buckets.grid.edge(0))
+        let Buckets { grid, size, window, .. } = &self.buckets;
+        time::clamped(grid.exact_edge((*size).max(window.unwrap_or(0)).into()) - grid.exact_edge(0))
     }
 
     /// [`Self::locate`] for many times. A calendar is slow to consult, and a time is often in the last one's pane.
@@ -97,10 +117,7 @@ impl Panes {
                 .even
                 .filter(|(_, width)| width.saturating_mul((end - start) as i64) / SEARCHED_ROWS <= length.max(*width))
             {
-                Some((_, width))
-                    if length.max(width) < EXACT_NANOSECONDS
-                        && times[start].checked_abs().and_then(|time| time.checked_add(width)).is_some() =>
-                {
+                Some((_, width)) if divides_exactly(times[start], times[end - 1], width) => {
                     let (pane, edge) = self.locate(times[start]);
                     cuts.divide(simd, times, start..end, pane, edge - width..edge);
                 }
@@ -119,8 +136,27 @@ impl Panes {
         cuts
     }
 
+    /// Whether the panes of runs, within which the times ascend, mostly hold several rows.
+    pub(super) fn hold_several(&self, times: &[i64], runs: Ranges) -> bool {
+        let Some((_, width)) = self.even else { return true };
+        let panes = |rows: Range<usize>| {
+            (times[rows.end - 1].abs_diff(times[rows.start]) as f64 / width as f64 + 1.0).min(rows.len() as f64)
+        };
+        runs.len() * SEVERAL <= times.len()
+            && runs.iter().map(panes).sum::<f64>() * SEVERAL as f64 <= times.len() as f64
+    }
+
     /// The pane of each time, in any order.
     pub(super) fn of_each(&self, times: &[i64]) -> Vec<i64> {
+        if let Some(((_, width), (first, last))) = self.even.zip(simd::extremes(times))
+            && divides_exactly(first, last, width)
+        {
+            let ((pane, edge), per_nanosecond) = (self.locate(first), 1.0 / width as f64);
+            return simd::map(times, move |time| {
+                let elapsed = f64::from_bits((time - (edge - width)) as u64 | WHOLE.to_bits()) - (WHOLE - 0.5);
+                (((elapsed * per_nanosecond).floor() + WHOLE).to_bits() - WHOLE.to_bits()) as i64 + pane
+            });
+        }
         let mut locate = self.remembering();
         times.iter().map(|&time| locate(time).0).collect()
     }
@@ -198,8 +234,6 @@ impl Cuts {
     /// Adds the ranges of a run by dividing every time, with no branch. The run begins in `pane`, which lasts for `span`.
     #[inline(always)]
     fn divide<S: Simd>(&mut self, simd: S, times: &[i64], run: Range<usize>, pane: i64, span: Range<i64>) {
-        /// As the exponent of a float, this makes its lowest bits a whole number: a conversion that every processor has.
-        const WHOLE: f64 = (1_u64 << 52) as f64;
         let per_nanosecond = 1.0 / (span.end - span.start) as f64;
         let found = self.bounds.len();
         let most = run.len().min(((times[run.end - 1] - span.start) as f64 * per_nanosecond) as usize + 2);
@@ -256,6 +290,7 @@ mod tests {
             let cuts = Panes::new(&buckets).unwrap().cut(&times, Ranges::between(&bounds));
 
             let want: Vec<i64> = times.iter().map(|time| (time - origin).div_euclid(unit)).collect();
+            assert_eq!(Panes::new(&buckets).unwrap().of_each(&times), want);
             let is_start = |&row: &u32| bounds.contains(&row) || want[row as usize] != want[row as usize - 1];
             assert_eq!(cuts.bounds, (0..=times.len() as u32).filter(is_start).collect::<Vec<_>>());
             assert_eq!(Ranges::between(&cuts.bounds).repeat(|range| cuts.panes[range]), want);

@@ -52,7 +52,11 @@ impl Grouper {
     pub(super) fn partial(&self, batch: &Batch, runs: Option<(&Runs, &Arc<Dictionary>)>) -> Result<Partial> {
         let bucketed = self.panes.as_ref().map(|panes| Ok((panes, batch.column(&panes.buckets.column)?.as_ints())));
         let bucketed = bucketed.transpose()?;
-        let cuts = runs.map(|(runs, _)| match bucketed.filter(|_| self.is_bucketed_by_time) {
+        // Ranges of a row or two cost more than finding each row's pane.
+        let is_worth_cutting = |(runs, _): &(&Runs, _)| {
+            self.keys_of_id.is_some() || bucketed.is_none_or(|(panes, times)| panes.hold_several(times, runs.ranges()))
+        };
+        let cuts = runs.filter(is_worth_cutting).map(|(runs, _)| match bucketed.filter(|_| self.is_bucketed_by_time) {
             Some((panes, times)) => panes.cut(times, runs.ranges()),
             None => Cuts {
                 bounds: runs.bounds.clone(),

@@ -95,7 +95,7 @@ impl Waves {
             Some(open_pane) if self.entries() >= ARRANGED_ENTRIES => self.give_out(Some(open_pane))?,
             _ => Vec::new(),
         };
-        self.merge_if_crowded();
+        self.merge_if_crowded()?;
         self.feed = Some(feed);
         Ok(Some(tasks))
     }
@@ -153,16 +153,17 @@ impl Waves {
     }
 
     /// Without this, a long range with few buckets would hold an entry for each id and date.
-    fn merge_if_crowded(&mut self) {
+    fn merge_if_crowded(&mut self) -> Result<()> {
         let Some(folded) = self.grouper.outputs.folded().filter(|_| self.entries() > self.merge_above) else {
-            return;
+            return Ok(());
         };
         let groups = self.grouper.arrange(&self.waiting, &(self.first_pane()..=i64::MAX));
         let count = groups.buckets.len();
-        let body = Body::States(if count > 0 { groups.states(folded) } else { Vec::new() });
+        let body = Body::States(if count > 0 { groups.states(folded, &self.context)? } else { Vec::new() });
         self.waiting =
             (count > 0).then(|| Arc::new(Partial::new(groups.buckets, groups.keys, body))).into_iter().collect();
         self.merge_above = WAITING_ENTRIES.max(count * 3);
+        Ok(())
     }
 }
 

@@ -8,11 +8,11 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use ticklake_core::order::{Grouping, sort_rows};
-use ticklake_core::time::{DAY, HOUR};
+use ticklake_core::time::{ALL_TIME, DAY, HOUR, clamped};
 use ticklake_core::{Batch, Column, Context, Result, Type, simd};
 
 use super::Grouper;
-use super::panes::Panes;
+use super::panes::{Panes, Shape};
 use super::waves::{ARRANGED_ENTRIES, WAVE_MORSELS, split};
 use crate::MORSEL_ROWS;
 use crate::eval::Scope;
@@ -20,12 +20,18 @@ use crate::ranges::Ranges;
 use crate::scan::{Region, Scan};
 use crate::stream::{Task, Tasks, flatten, run_all};
 
+/// A slab's rows are held until it is done, and a tick may make this many, each in the window of another bucket.
+const MOST_OVERLAP: i64 = 16;
+
 pub(super) struct Whole {
     grouper: Arc<Grouper>,
     panes: Panes,
     scan: Arc<Scan>,
     context: Context,
 }
+
+/// Each group's bucket, and the keys and the outputs, by id and then bucket. Nothing means no groups.
+type ById = Option<(Vec<i64>, Vec<Column>)>;
 
 /// A morsel's finished groups, by bucket and then id.
 struct Finished {
@@ -40,11 +46,12 @@ struct Finished {
 impl Whole {
     /// This way of grouping, if it applies and would not make morsels much larger than they need be.
     pub(super) fn new(grouper: &Arc<Grouper>, scan: &Arc<Scan>, context: &Context) -> Option<Arc<Self>> {
-        let panes = grouper.panes.clone().filter(|panes| panes.buckets.window.is_none())?;
+        let panes =
+            grouper.panes.clone().filter(|panes| panes.shape().is_none_or(|shape| shape.overlap() <= MOST_OVERLAP))?;
         let applies = grouper.leads_with_id && grouper.keys_of_id.is_some() && !grouper.outputs.is_per_row();
         let is_short = || match grouper.outputs.folded() {
             Some(_) => panes.width() <= HOUR && scan.most_ticks_in(panes.width()) <= MORSEL_ROWS,
-            None => panes.width() <= DAY,
+            None => panes.width() <= DAY && panes.shape().is_none(),
         };
         (applies && is_short())
             .then(|| Arc::new(Self { grouper: grouper.clone(), panes, scan: scan.clone(), context: context.clone() }))
@@ -52,7 +59,7 @@ impl Whole {
 
     pub(super) fn tasks(self: Arc<Self>) -> Tasks {
         let whole = self.clone();
-        let mut slabs = self.scan.clone().cut_by_slab(move |time| whole.panes.edge_from(time));
+        let mut slabs = self.scan.clone().cut_by_slab(move |time| whole.panes.edge_after(time));
         let mut wave = move || {
             let (mut tasks, mut counts) = (Vec::new(), Vec::new());
             while tasks.len() < WAVE_MORSELS
@@ -64,7 +71,10 @@ impl Whole {
                     Task::new(region.weight, move || whole.finish(&region))
                 }));
             }
-            let mut finished = run_all(tasks, &self.context)?.into_iter();
+            let finished = run_all(tasks, &self.context)?;
+            let columns = finished.iter().flatten().flat_map(|morsel| &morsel.columns);
+            self.context.check_memory(columns.map(Column::bytes).sum::<usize>() * 2, "grouping")?;
+            let mut finished = finished.into_iter();
             let dealing = |&count: &usize| self.dealing(finished.by_ref().take(count).flatten().collect());
             Ok((!counts.is_empty()).then(|| counts.iter().flat_map(dealing).collect()))
         };
@@ -73,6 +83,18 @@ impl Whole {
 
     /// A region's groups, if it has any.
     fn finish(&self, region: &Region) -> Result<Option<Finished>> {
+        let groups = self.panes.shape().map_or_else(|| self.buckets(region), |shape| self.windows(region, shape))?;
+        let Some((mut buckets, mut columns)) = groups else { return Ok(None) };
+        if region.ids.len() == 1 {
+            return Ok(Some(Finished { bounds: (0..=buckets.len() as u32).collect(), buckets, columns }));
+        }
+        let by_bucket = by_bucket(&buckets);
+        columns.iter_mut().for_each(|column| *column = column.take(&by_bucket.order));
+        buckets = by_bucket.firsts().iter().map(|&group| buckets[group as usize]).collect();
+        Ok(Some(Finished { buckets, bounds: by_bucket.bounds, columns }))
+    }
+
+    fn buckets(&self, region: &Region) -> Result<ById> {
         if self.grouper.outputs.folded().is_none() {
             self.grouper.check_group(self.scan.rows_in(region)?, &self.context)?;
         }
@@ -81,19 +103,25 @@ impl Whole {
             return Ok(None);
         };
         let cuts = self.panes.cut(batch.column(&self.panes.buckets.column)?.as_ints(), runs.ranges());
-        let (mut outputs, _) = self.grouper.outputs.of_groups(Scope::new(&batch, &cuts.bounds))?;
-        let (mut run_of_group, mut buckets) = (Ranges::between(&cuts.runs).labels(), cuts.panes);
-        let bounds = if runs.ids.len() == 1 {
-            (0..=buckets.len() as u32).collect()
-        } else {
-            let by_bucket = by_bucket(&buckets);
-            outputs.iter_mut().for_each(|output| *output = output.take(&by_bucket.order));
-            run_of_group = by_bucket.order.iter().map(|&group| run_of_group[group as usize]).collect();
-            buckets = by_bucket.firsts().iter().map(|&group| buckets[group as usize]).collect();
-            by_bucket.bounds
-        };
-        let columns = keys?.iter().map(|key| key.take(&run_of_group)).chain(outputs).collect();
-        Ok(Some(Finished { buckets, bounds, columns }))
+        let (outputs, _) = self.grouper.outputs.of_groups(Scope::new(&batch, &cuts.bounds))?;
+        let run_of_group = Ranges::between(&cuts.runs).labels();
+        Ok(Some((cuts.panes, keys?.iter().map(|key| key.take(&run_of_group)).chain(outputs).collect())))
+    }
+
+    /// The moving windows of a region's buckets, which reach back into the region before.
+    fn windows(&self, region: &Region, shape: Shape) -> Result<ById> {
+        let [first, last] = [region.during.start, region.during.end - 1].map(|time| self.panes.bucket_at(time));
+        let during = self.panes.window_start(first).max(ALL_TIME.start)..region.during.end;
+        let (batch, runs) = self.scan.read(&Region { during, ..region.clone() })?;
+        let Some(folded) = self.grouper.outputs.folded().filter(|_| batch.rows() > 0) else { return Ok(None) };
+        let partial = Arc::new(self.grouper.partial(&batch, Some((&runs, &self.scan.ids)))?);
+        let among = clamped(first)..=clamped(last).min(i64::MAX - 1);
+        let groups = self.grouper.arrange_windows(&[partial], &among, shape)?;
+        if groups.buckets.is_empty() {
+            return Ok(None);
+        }
+        let outputs = folded.finish(&groups.states(folded, &self.context)?, groups.buckets.len())?;
+        Ok(Some((groups.buckets, groups.keys.into_iter().chain(outputs).collect())))
     }
 
     /// Tasks that give the rows of a slab's morsels, which are in order of id.

@@ -9,7 +9,6 @@ use ticklake_core::{BLOCK_ROWS, Result};
 use super::open::{Cluster, Part};
 use super::{Region, Scan};
 use crate::MORSEL_ROWS;
-use crate::operators::Step;
 
 /// A date with more ticks than this is aggregated in several slabs of time, which bounds the partial results held.
 const SLAB_ROWS: usize = 1 << 22;
@@ -73,7 +72,8 @@ impl Scan {
                 start = during.end;
                 let mut regions = self.cut_by_id(&during)?;
                 for Region { during: own, .. } in regions.iter_mut().filter(|region| region.during != during) {
-                    *own = if own.start == during.start { own.start } else { snap(own.start) }..snap(own.end);
+                    let moved = |time: i64| if time == during.start { time } else { snap(time).min(during.end) };
+                    *own = moved(own.start)..moved(own.end);
                 }
                 regions.retain(|region| !region.during.is_empty());
                 Ok(Slab { end: during.end, regions })
@@ -124,13 +124,11 @@ impl Scan {
         Ok(self.pieces(region)?.iter().map(|piece| piece.rows.len()).sum())
     }
 
-    /// What reading a region costs, in rows. Ticks of one id that pass straight through are not even copied.
+    /// What reading a region costs, in rows. Ticks of one id and date that pass straight through are not even copied.
     pub(super) fn cost(&self, region: &Region) -> usize {
-        if region.ids.len() == 1 && self.filters.is_empty() && self.steps.iter().all(Step::is_free) {
-            region.weight / 16
-        } else {
-            region.weight
-        }
+        let first = self.clusters.partition_point(|cluster| cluster.during.end <= region.during.start);
+        let is_of_one_date = self.clusters.get(first + 1).is_none_or(|next| region.during.end <= next.during.start);
+        if region.ids.len() == 1 && is_of_one_date && self.keeps_all() { region.weight / 16 } else { region.weight }
     }
 
     /// A region of all ids for each date, or for several dates that each have few ticks.

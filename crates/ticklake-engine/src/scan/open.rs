@@ -7,7 +7,9 @@ use ticklake_core::expr::{Comparison, Function, RowFunction, bind};
 use ticklake_core::order::float_order;
 use ticklake_core::plan::Period;
 use ticklake_core::time::ALL_TIME;
-use ticklake_core::{Batch, Column, Dictionary, Expr, Field, Need, Result, Schema, Segment, Text, Type, Value};
+use ticklake_core::{
+    BLOCK_ROWS, Batch, Column, Dictionary, Expr, Field, Need, Result, Schema, Segment, Text, Type, Value,
+};
 
 use super::Ticks;
 use super::conditions::{Allowed, allowed, allowed_by_id, can_fail, cost_of_dropping};
@@ -126,10 +128,17 @@ impl Ticks {
             Ok((field.clone(), Dictionary::union(&dictionaries)))
         });
         let symbols = symbols.collect::<Result<Vec<_>>>()?;
-        let by_id = filters.iter().filter(|_| !self.options.as_written).filter_map(|(condition, _)| {
-            let (column, values) = allowed_by_id(condition, &self.id, &ids)?;
-            Some((self.table.field(&column).ok()?.clone(), values))
-        });
+        // Where a block holds many ids, its extremes say little of any.
+        let has_long_runs = |segment: &Arc<dyn Segment>| {
+            segment.bounds().last().is_some_and(|&rows| rows as usize >= segment.ids().len() * BLOCK_ROWS / 2)
+        };
+        let by_id = filters
+            .iter()
+            .filter(|_| !self.options.as_written && segments.iter().any(has_long_runs))
+            .filter_map(|(condition, _)| {
+                let (column, values) = allowed_by_id(condition, &self.id, &ids)?;
+                Some((self.table.field(&column).ok()?.clone(), values))
+            });
         let mut scan = Scan {
             allowed_by_id: by_id.collect(),
             ids,

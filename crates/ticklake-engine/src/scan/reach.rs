@@ -12,6 +12,7 @@ use ticklake_core::{Batch, Result, Schema};
 
 use super::{Region, Runs, Scan};
 use crate::MORSEL_ROWS;
+use crate::operators::Step;
 
 /// With this many ticks on a date, an id's columns are better handed over as they lie than copied to join other dates.
 const UNCOPIED_ROWS: usize = 12_000;
@@ -66,7 +67,9 @@ impl Scan {
             let region = Region { ids: whole.ids.clone(), during: cluster.during.clone(), weight };
             for slice in self.cut_in_time(region, target)?.into_iter().filter(|slice| slice.weight > 0) {
                 let is_long = i128::from(span.end) - i128::from(span.start) >= 2 * i128::from(reach.time);
-                if regions.is_empty() || (is_long && ticks >= UNCOPIED_ROWS.max(reach.ticks.saturating_mul(2))) {
+                // Dates with few ticks are copied in any case, so they may as well fill a region.
+                let enough = if slice.weight >= UNCOPIED_ROWS { UNCOPIED_ROWS } else { target / 2 };
+                if regions.is_empty() || (is_long && ticks >= enough.max(reach.ticks.saturating_mul(2))) {
                     // Midnight, if that lies between the two, divides other tables' ticks as it does these.
                     let midnight = day_of(slice.during.start).saturating_mul(DAY);
                     let edge = regions.last_mut().map_or(ALL_TIME.start, |last| {
@@ -132,9 +135,21 @@ impl Scan {
         Ok(tail)
     }
 
-    /// The time of the first stored tick of a region of one id, in the first segment that has any.
-    pub(crate) fn first_time(&self, region: &Region) -> Result<Option<i64>> {
-        self.pieces(region)?.first().map(|piece| piece.part.segment.time_at(piece.rows.start)).transpose()
+    /// The time of the first stored tick of a region of one id, and whether all its ticks lie together.
+    pub(crate) fn first_time(&self, region: &Region) -> Result<Option<(i64, bool)>> {
+        let pieces = self.pieces(region)?;
+        let mut first = i64::MAX;
+        for piece in &pieces {
+            if piece.part.segment.during().start < first {
+                first = first.min(piece.part.segment.time_at(piece.rows.start)?);
+            }
+        }
+        Ok((!pieces.is_empty()).then_some((first, pieces.len() == 1)))
+    }
+
+    /// Whether every stored tick of the periods is read.
+    pub(crate) fn keeps_all(&self) -> bool {
+        self.filters.is_empty() && self.steps.iter().all(Step::is_free)
     }
 
     fn times<'a>(&self, batch: &'a Batch) -> Result<&'a [i64]> {

@@ -58,7 +58,11 @@ impl Scan {
     pub(super) fn sifted_then_sorted(self: Arc<Self>, context: Context) -> Tasks {
         let scan = self.clone();
         let sift = move |slab: Result<Slab>| {
-            let mut kept = run_all(scan.reading(slab?.regions, Self::read_rows), &context)?;
+            let regions = slab?.regions;
+            if regions.len() == 1 {
+                return Ok(scan.reading(regions, Self::read_in_tick_order));
+            }
+            let mut kept = run_all(scan.reading(regions, Self::read_rows), &context)?;
             kept.retain(|batch| batch.rows() > 0);
             let Some(first) = kept.first() else { return Ok(Vec::new()) };
             let kept = Batch::concat(first.schema(), &kept);

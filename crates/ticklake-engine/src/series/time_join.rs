@@ -96,8 +96,9 @@ fn with_head_apart(region: Region, scans: &[Scan], leaders: &[usize]) -> Result<
         return Ok(vec![region]);
     }
     let firsts = scans.iter().map(|scan| scan.first_time(&region)).collect::<Result<Vec<_>>>()?;
-    let leads_before = |edge: &i64| leaders.iter().filter_map(|&leader| firsts[leader]).any(|first| first < *edge);
-    Ok(match firsts.iter().flatten().copied().max().filter(leads_before) {
+    let leads_before = |edge: &i64| leaders.iter().filter_map(|&leader| firsts[leader]).any(|(first, _)| first < *edge);
+    let edge = firsts.iter().flatten().filter(|(_, is_together)| *is_together).map(|(first, _)| *first).max();
+    Ok(match edge.filter(leads_before) {
         Some(edge) => [region.during.start..edge, edge..region.during.end]
             .map(|during| Region { during, ..region.clone() })
             .into(),
@@ -159,18 +160,19 @@ impl Joiner {
         Ok(Batch::new(self.schema.clone(), columns, matches.groups.len()))
     }
 
-    /// Each input's ticks in the region and, where a leading tick comes before them all, the last one before it.
+    /// Each input's ticks in the region and, where a leading tick may come before them all, the last one before it.
     fn read(&self, scans: &[Scan], region: &Region) -> Result<Vec<(Batch, Runs)>> {
-        let mut read = scans.iter().map(|scan| scan.read(region)).collect::<Result<Vec<_>>>()?;
-        let first =
-            |side: usize| Ok(read[side].0.column(&self.times[side])?.as_ints().first().copied().unwrap_or(i64::MAX));
-        let firsts = (0..scans.len()).map(first).collect::<Result<Vec<_>>>()?;
-        for (side, scan) in scans.iter().enumerate().filter(|_| region.during.start > ALL_TIME.start) {
-            if self.leaders.iter().any(|&leader| leader != side && firsts[leader] <= firsts[side].min(i64::MAX - 1)) {
-                read[side] = scan.read_behind(region, region.during.clone(), Reach { time: 0, ticks: 1 })?;
+        let is_whole = region.during.start == ALL_TIME.start;
+        let first = |scan: &Scan| Ok(if is_whole { None } else { scan.first_time(region)?.map(|(first, _)| first) });
+        let firsts = scans.iter().map(first).collect::<Result<Vec<_>>>()?;
+        let read = |(side, scan): (usize, &Scan)| {
+            let own = firsts[side].filter(|_| scan.keeps_all()).unwrap_or(i64::MAX);
+            if self.leaders.iter().any(|&leader| leader != side && firsts[leader].is_some_and(|first| first <= own)) {
+                return scan.read_behind(region, region.during.clone(), Reach { time: 0, ticks: 1 });
             }
-        }
-        Ok(read)
+            scan.read(region)
+        };
+        scans.iter().enumerate().map(read).collect()
     }
 
     /// A match for each leading tick from `start` on: by leader, and within each as aligned.
