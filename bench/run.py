@@ -17,6 +17,7 @@ from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 
+import chart
 import market
 import polars as pl
 import pyarrow as pa
@@ -128,6 +129,7 @@ def arguments() -> argparse.Namespace:
     option("each", float, 2.0, "least speed-up over the best peer, on every workload")
     option("mean", float, 5.0, "least geometric mean of those speed-ups")
     option("json", Path, None, "a file that also gets the times")
+    option("chart", Path, None, "an SVG file for a chart of the speed-ups")
     return parser.parse_args()
 
 
@@ -145,7 +147,10 @@ def main() -> int:
     faults = [f"{workload}: {fault}" for workload, outcome in outcomes.items() for fault in outcome.faults]
     for fault in faults:
         print(fault)
-    speedups = [outcome.speedup for outcome in outcomes.values() if outcome.speedup]
+    by_workload = {workload: outcome.speedup for workload, outcome in outcomes.items() if outcome.speedup}
+    if args.chart:
+        args.chart.write_text(chart.draw(by_workload))
+    speedups = by_workload.values()
     if not speedups:
         return 1
     mean = statistics.geometric_mean(speedups)
