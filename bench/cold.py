@@ -28,8 +28,19 @@ from workloads.common import ByDate
 import ticklake
 
 TABLES = {"trade": market.trades, "quote": market.quotes}
-# The later workloads give Polars forms that need each symbol's rows together, over all dates.
-TIMED = list(WORKLOADS)[: list(WORKLOADS).index("filtered-rows") + 1]
+# Other workloads give Polars forms that need each symbol's rows together, over all dates.
+TIMED = [
+    *("ohlcv-bars", "stats-by-symbol", "spread-by-venue", "median-bars", "moving-window", "sliding-window"),
+    *(
+        "window-join",
+        "asof-join",
+        "six-symbols",
+        "six-hour-max",
+        "filtered-rows",
+        "one-symbol-hour",
+        "one-symbol-ticks",
+    ),
+]
 
 
 class InUtc(ByDate):

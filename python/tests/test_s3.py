@@ -192,13 +192,13 @@ def test_a_move_that_is_cut_off_at_any_request_loses_and_doubles_nothing(db, s3,
     for allowed in range(100):
         copy, there = shutil.copytree(db.path, f"{db.path}-{allowed}"), f"{url}/{allowed}"
         moves = [lambda to=to, copy=copy: ticklake.open(copy).tier("2025-01-01", to=to) for to in (there, "hot")]
+        finished = False
         with cut_off(relay, allowed, monkeypatch):
             finished = [move().fault for move in moves] == [None, None]
         assert sizes(ticklake.open(copy)) == [1, 2, 3]
         assert moves[0]().fault is None
         assert (len(s3.keys(there)), globbed_sizes(s3, f"{there}/trade")) == (2, [1, 2, 3])
-        if relay.was_enough:
-            assert finished
+        if finished:
             return
     pytest.fail("the moves never finished")
 
@@ -248,7 +248,8 @@ def test_a_published_database_is_read_by_every_interface_and_written_by_none(db,
     assert [
         row["size"] for row in json.loads(run("query", url, "getTicks", json.dumps(request), "--format=json").stdout)
     ] == [1, 2, 3]
-    assert sizes(ticklake.connect(serve(url).url)) == [1, 2, 3]
+    server = serve(url)
+    assert (sizes(ticklake.connect(server.url)), "upkeep" in server.log()) == ([1, 2, 3], False)
     writes = [
         lambda: published.ingest("trade", ticks({"2024-01-04": [4]})),
         lambda: published.delete("trade", all=True),

@@ -114,6 +114,10 @@ impl Upkeep {
     /// If that work fails. Nothing is lost, and later steps go on with other dates.
     pub fn step(&mut self) -> Result<bool> {
         let Database { store, .. } = &self.database;
+        // It never changes here, and each look at it would be a request to S3.
+        if store.is_published() {
+            return Ok(false);
+        }
         let snapshot = store.snapshot()?;
         let (backlog, logged) = (snapshot.backlog(), snapshot.logged_rows());
         if logged != self.logged.0 {

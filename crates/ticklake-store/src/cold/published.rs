@@ -23,9 +23,14 @@ impl Store {
         Ok(Self::on_disk(url.path(), Arc::new(PublishedDisk(url.clone()))))
     }
 
+    /// Whether this is a published database.
+    pub fn is_published(&self) -> bool {
+        super::is_published(&self.folder)
+    }
+
     /// If this is a published database, the settings that came with its latest snapshot.
     pub fn published_settings(&self) -> Result<Option<String>> {
-        if !super::is_published(&self.folder) {
+        if !self.is_published() {
             return Ok(None);
         }
         let known = self.latest.lock().unwrap_or_else(PoisonError::into_inner).as_ref().map(|(_, known)| known.clone());
