@@ -1,11 +1,13 @@
 """A gateway over real SQL databases."""
 
+import contextlib
 import random
 import re
 import socket
 from pathlib import Path
 
 import adbc_driver_postgresql
+import duckdb
 import pyarrow as pa
 import pytest
 import sql_market
@@ -84,7 +86,8 @@ def test_random_requests_give_what_one_database_does(warehouse, gateway, tmp_pat
         rows = pa.concat_tables(date[name] for date in past)
         one.ingest(name, pa.concat_tables([rows, today[name]]), time="time", id="sym")
         db.ingest(name, today[name], time="time", id="sym")
-        clock = pa.timestamp("us", "UTC") if name == "trade" else pa.int64()
+        nanoseconds = pa.timestamp("ns") if warehouse.driver == "duckdb" and window else pa.int64()
+        clock = pa.timestamp("us", "UTC") if name == "trade" else nanoseconds
         types = {"time": clock, "seen": pa.timestamp("us")}
         rows = rows.cast(pa.schema((field.name, types.get(field.name, field.type)) for field in rows.schema))
         stored[f"new_{name}s"] = rows.append_column("seq", pa.array(range(len(rows))))
@@ -216,6 +219,21 @@ def test_a_request_that_times_out_stops_its_query(warehouse, gateway):
         db.query("getTicks", WEEK | {"opts": {"timeout": 1000}})
     busy = "SELECT COUNT(*) FROM pg_stat_activity WHERE state <> 'idle' AND pid <> pg_backend_pid() AND usename = user"
     eventually(lambda: warehouse.value(busy) == 0)
+
+
+@pytest.mark.parametrize("warehouse", ["duckdb"], indirect=True)
+def test_a_file_is_let_go_once_its_query_has_been_interrupted(warehouse, gateway):
+    warehouse.run(f"CREATE VIEW slow AS SELECT MAX(make_timestamp(n)) AS ts, 'A' AS sym FROM range({10**15}) AS t(n)")
+    db = gateway(warehouse, "timeout = 1", "tables.trade = { name = 'slow', time = 'ts', id = 'sym' }")
+    with pytest.raises(Exception, match='back end "w": timeout'):
+        db.query("getTicks", WEEK)
+
+    def is_writable():
+        with contextlib.suppress(duckdb.Error):
+            duckdb.connect(warehouse.uri).close()
+            return True
+
+    eventually(is_writable)
 
 
 @only_postgresql
