@@ -7,12 +7,18 @@ use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value as Json;
 use ticklake_core::{Error, Result};
 
+/// The most bytes in the text of a request, which is room for a million ids.
+pub const MAX_REQUEST_BYTES: usize = 16 << 20;
+
 /// Reads the text of a request.
 ///
 /// # Errors
-/// If the text is not JSON, or an object repeats a key, of which JSON would keep only the last. The refusal gives the
+/// If the text is too long or not JSON, or an object repeats a key, of which JSON would keep only the last. The refusal gives the
 /// line and column.
 pub fn parse_request(text: &str) -> Result<Json> {
+    if text.len() > MAX_REQUEST_BYTES {
+        return Err(Error::invalid(format!("a request may be at most {} MiB long", MAX_REQUEST_BYTES >> 20)));
+    }
     let refuse = |cause| Error::invalid(format!("the request is not valid JSON: {cause}"));
     let text = text.trim_start_matches('\u{feff}');
     serde_json::from_str::<UniqueKeys>(text).and_then(|_| serde_json::from_str(text)).map_err(refuse)

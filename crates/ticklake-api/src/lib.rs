@@ -20,7 +20,7 @@ mod upkeep;
 
 pub use arguments::is_given;
 pub use bars::{BarCatalog, BarPieces, BarTable, Bars, Level};
-pub use json::parse_request;
+pub use json::{MAX_REQUEST_BYTES, parse_request};
 pub use output::read_timeout;
 use serde_json::Value as Json;
 pub use settings::{BackendKind, BackendSettings, LOCAL, Settings, SqlSettings, SqlTable};

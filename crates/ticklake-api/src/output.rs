@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value as Json};
 use ticklake_core::plan::{Named, Operator, Plan, Query, SortKey};
-use ticklake_core::{Error, Field, Result, Type};
+use ticklake_core::{Error, Field, MAX_COLUMNS, Result, Type};
 
 use crate::arguments::{Arguments, expected, integer, is_given, items, names, object, positive, zone};
 use crate::scope::Checked;
@@ -20,6 +20,12 @@ pub(crate) struct Output {
     taken: HashSet<String>,
 }
 
+/// Refuses more columns, or keys to sort by, than a result may have.
+pub(crate) fn check_columns(count: usize) -> Result<()> {
+    let too_many = || Error::invalid(format!("a result may have at most {MAX_COLUMNS} columns"));
+    (count <= MAX_COLUMNS).then_some(()).ok_or_else(too_many)
+}
+
 impl Output {
     /// Adds a column, unless its name is taken.
     pub(crate) fn add(&mut self, name: &str, values: Checked) -> Result<Named> {
@@ -28,6 +34,7 @@ impl Output {
 
     /// Adds a column that is computed elsewhere, unless its name is taken.
     pub(crate) fn add_typed(&mut self, name: &str, ty: Type) -> Result<()> {
+        check_columns(self.fields.len() + 1)?;
         if !self.taken.insert(name.to_owned()) {
             return Err(Error::invalid(format!("the result would have two columns called \"{name}\"")));
         }
@@ -63,6 +70,7 @@ impl Output {
         let mut words = names(list)?.into_iter().peekable();
         let mut keys = Vec::new();
         while let Some(name) = words.next() {
+            check_columns(keys.len() + 1)?;
             let direction = words.next_if(|word| matches!(*word, "asc" | "desc"));
             keys.push(SortKey { column: self.field(name)?.name.clone(), descending: direction == Some("desc") });
         }

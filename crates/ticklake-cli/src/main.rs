@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: ticklake::Metered<mimalloc::MiMalloc> = ticklake::Metered(mimalloc::MiMalloc);
 
 fn main() -> ExitCode {
     ticklake_cli::run(std::env::args_os()).into()

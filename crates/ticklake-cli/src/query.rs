@@ -1,6 +1,6 @@
 //! `ticklake query`.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -82,12 +82,13 @@ impl Query {
 }
 
 fn read_request(argument: &str) -> Result<serde_json::Value> {
+    let read = |text: &mut dyn Read| io::read_to_string(text.take(ticklake::MAX_REQUEST_BYTES as u64 + 1));
     let (source, text) = match argument {
-        "-" => ("standard input", io::read_to_string(io::stdin())),
+        "-" => ("standard input", read(&mut io::stdin())),
         json if json.trim_start().starts_with(['{', '[']) && !Path::new(json).is_file() => {
             return ticklake::parse_request(json);
         }
-        path => (path, std::fs::read_to_string(path)),
+        path => (path, std::fs::File::open(path).and_then(|mut file| read(&mut file))),
     };
     let text = text.map_err(|cause| match cause.kind() {
         io::ErrorKind::NotFound => {

@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Column, Error, Result, Type};
 
+/// The most columns in a table or a result.
+pub const MAX_COLUMNS: usize = 10_000;
+
 /// A column's name and type.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Field {

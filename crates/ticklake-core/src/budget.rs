@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::{Error, ErrorKind, Result};
+use crate::Result;
+use crate::meter::crowded;
 
 /// A number of bytes, lent out as [`Claim`]s. Clones share it.
 #[derive(Debug, Clone)]
@@ -40,20 +41,12 @@ impl Claim {
     /// Makes the claim at least `bytes`.
     ///
     /// # Errors
-    /// [`ErrorKind::Unavailable`], if the other claims leave too little. It never waits, so claims cannot deadlock.
+    /// [`Unavailable`](crate::ErrorKind::Unavailable), if the other claims leave too little. It never waits, so claims cannot deadlock.
     pub fn raise_to(&self, bytes: usize) -> Result<()> {
         let Budget { limit, claimed } = &self.budget;
         let more = bytes.saturating_sub(self.bytes.load(Ordering::Relaxed));
         let add = |claimed: usize| claimed.checked_add(more).filter(|total| total <= limit);
-        claimed.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add).map_err(|_| {
-            let limit = limit >> 20;
-            Error::new(
-                ErrorKind::Unavailable,
-                format!(
-                    "the calls in progress need more than {limit} MB of memory; try again, or raise TICKLAKE_MEMORY"
-                ),
-            )
-        })?;
+        claimed.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add).map_err(|_| crowded(*limit))?;
         // Another thread may have raised this claim meanwhile, and paid for a part of `more`.
         let grown = bytes.saturating_sub(self.bytes.fetch_max(bytes, Ordering::Relaxed));
         claimed.fetch_sub(more - grown, Ordering::Relaxed);
@@ -76,6 +69,7 @@ impl Drop for Claim {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::ErrorKind;
 
     #[test]
     fn claims_share_a_limit_and_give_it_back() {

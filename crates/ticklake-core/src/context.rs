@@ -1,14 +1,15 @@
 //! What a piece of work may use, and how it is stopped.
 
 use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::{Claim, Error, ErrorKind, Result};
+use crate::meter::too_much;
+use crate::{Ceiling, Claim, Error, ErrorKind, Result};
 
 /// How often a caller's watcher is asked whether to stop.
 const WATCH_EVERY: Duration = Duration::from_millis(50);
@@ -151,7 +152,7 @@ impl Context {
         self.limits
     }
 
-    /// Fails if the work was cancelled or has run out of time.
+    /// Fails if the work was cancelled, has run out of time, or is past its [`Ceiling`].
     pub fn check(&self) -> Result<()> {
         if let Some(watcher) = self.watcher.as_ref().filter(|_| rayon::current_thread_index().is_none()) {
             let mut asked = watcher.asked.lock().unwrap_or_else(PoisonError::into_inner);
@@ -169,7 +170,7 @@ impl Context {
             Some((deadline, timeout)) if Instant::now() > deadline => {
                 Err(Error::new(ErrorKind::TimedOut, format!("timeout: stopped after {} ms", timeout.as_millis())))
             }
-            _ => Ok(()),
+            _ => Ceiling::check(0),
         }
     }
 
@@ -178,21 +179,31 @@ impl Context {
         if bytes <= self.limits.memory {
             return self.claim.as_ref().map_or(Ok(()), |claim| claim.raise_to(bytes));
         }
-        let limit = self.limits.memory >> 20;
-        Err(Error::invalid(format!(
-            "{what} needs more than {limit} MB of memory; ask for less, or raise TICKLAKE_MEMORY"
-        )))
+        Err(too_much(what, self.limits.memory))
+    }
+
+    /// The ceiling for work that begins now, unless this thread is under one already.
+    pub fn ceiling(&self) -> Ceiling {
+        Ceiling::current().unwrap_or_else(|| Ceiling::new(self.limits.memory, self.claim.is_some()))
     }
 
     /// Runs `work` on each item in parallel, checking for cancellation before each. Calls may nest.
     ///
     /// The results keep the items' order, and of several errors the earliest item's is returned.
     pub fn map<T: Send, U: Send>(&self, items: Vec<T>, work: impl Fn(T) -> Result<U> + Sync) -> Result<Vec<U>> {
-        let work = |item| self.check().and_then(|()| work(item));
+        let ceiling = Ceiling::current();
+        let work = |item| Ceiling::over(ceiling, || self.check().and_then(|()| work(item)));
         if items.len() <= 1 || self.limits.threads == 1 {
             return items.into_iter().map(work).collect();
         }
-        self.on_pool(|| items.into_par_iter().with_max_len(1).map(work).collect::<Vec<_>>().into_iter().collect())
+        // Items after one that has failed are skipped: each could take as long to fail in the same way.
+        let failed = AtomicUsize::new(usize::MAX);
+        let work = |(place, item)| {
+            let fail = |_: &Error| _ = failed.fetch_min(place, Ordering::Relaxed);
+            (place < failed.load(Ordering::Relaxed)).then(|| work(item).inspect_err(fail))
+        };
+        let items = items.into_par_iter().enumerate().with_max_len(1);
+        self.on_pool(|| items.map(work).collect::<Vec<_>>().into_iter().flatten().collect())
     }
 
     /// Runs `work` on the pool, so that the calls of [`Context::map`] within it need not each wake a thread.
@@ -200,7 +211,8 @@ impl Context {
         if self.limits.threads == 1 {
             return work();
         }
-        let pool = self.pool()?;
+        let (pool, ceiling) = (self.pool()?, Ceiling::current());
+        let work = move || Ceiling::over(ceiling, work);
         if self.watcher.is_none() || pool.current_thread_index().is_some() {
             return pool.install(work);
         }

@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use ticklake_core::{Batch, Context, Result, Schema};
+use ticklake_core::{Batch, Ceiling, Context, Result, Schema, Type};
 
 use crate::MORSEL_ROWS;
 
@@ -87,7 +87,9 @@ impl Stream {
             let convert = convert.clone();
             Ok(task?.then(move |batch| (batch.rows() > 0).then(|| convert(batch)).transpose()))
         });
-        Results { tasks: Box::new(tasks), context: self.context, ready: VecDeque::new(), wave: 1 }
+        let row_bytes: usize = self.schema.iter().map(|field| if field.ty == Type::String { 128 } else { 8 }).sum();
+        let (most_rows, ceiling) = (self.context.limits().memory / 8 / row_bytes.max(1), Some(self.context.ceiling()));
+        Results { tasks: Box::new(tasks), context: self.context, ready: VecDeque::new(), wave: 1, most_rows, ceiling }
     }
 
     /// All the batches that have rows, for an operator that must see them all. `purpose` names it if they do not fit.
@@ -158,6 +160,10 @@ pub struct Results<T> {
     ready: VecDeque<T>,
     /// How many tasks to run next. It starts small, so that a consumer who stops early has not paid for much.
     wave: usize,
+    /// A wave stops at so many rows, which take about an eighth of the memory.
+    most_rows: usize,
+    /// With none, each wave has its own.
+    ceiling: Option<Ceiling>,
 }
 
 impl<T: Send + 'static> Results<T> {
@@ -167,9 +173,22 @@ impl<T: Send + 'static> Results<T> {
         Self { wave: self.context.limits().threads * TASKS_PER_THREAD * 4, ..self }
     }
 
+    /// For a consumer that may keep the batches, which are then not the query's memory.
+    #[must_use]
+    pub fn given_away(self) -> Self {
+        Self { ceiling: None, ..self }
+    }
+
     /// Runs the next wave, and says whether there was one.
     fn run_wave(&mut self) -> Result<bool> {
-        let tasks = self.tasks.by_ref().take(self.wave).collect::<Result<Vec<_>>>()?;
+        let (mut tasks, mut rows) = (Vec::new(), 0);
+        while tasks.len() < self.wave
+            && rows <= self.most_rows
+            && let Some(task) = self.tasks.next().transpose()?
+        {
+            rows += task.weight;
+            tasks.push(task);
+        }
         self.wave = self.wave.max((self.wave * 2).min(self.context.limits().threads * TASKS_PER_THREAD));
         let ran = !tasks.is_empty();
         self.ready.extend(run_all(tasks, &self.context)?.into_iter().flatten());
@@ -182,7 +201,7 @@ impl<T: Send + 'static> Iterator for Results<T> {
 
     fn next(&mut self) -> Option<Result<T>> {
         while self.ready.is_empty() {
-            match self.run_wave() {
+            match Ceiling::over(self.ceiling.or_else(|| Some(self.context.ceiling())), || self.run_wave()) {
                 Ok(true) => {}
                 Ok(false) => return None,
                 Err(error) => {

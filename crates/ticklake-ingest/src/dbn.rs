@@ -23,7 +23,7 @@ use ticklake_core::{Context, Error, Result};
 
 use crate::arrow::{contents, decoded};
 use crate::file::{Bytes, InputFile, unreadable};
-use crate::piece::{Format, Piece, Pieces, Rows};
+use crate::piece::{Format, Piece, Pieces, Rows, check_fits};
 use crate::source::Contents;
 
 #[derive(Clone, Copy)]
@@ -212,7 +212,14 @@ fn schema_of(record: RecordRef) -> Option<Schema> {
     RType::try_into_schema(record.header().rtype.into())
 }
 
-pub(crate) fn open(file: &InputFile) -> Result<Contents> {
+pub(crate) fn open(file: &InputFile, context: &Context) -> Result<Contents> {
+    // The decoder makes room for as much metadata as the file's second word declares.
+    let declared = file.start(8)?.last_chunk().map_or(0, |word| u32::from_le_bytes(*word));
+    let found = std::io::copy(&mut file.open()?.0.take(declared.into()), &mut std::io::sink()).map_err(unreadable)?;
+    if found < u64::from(declared) {
+        return Err(unreadable("it ends within its metadata"));
+    }
+    check_fits(declared as usize * 2, "its metadata", context)?;
     let (mut decoder, metadata) = Decoder::open(file.open()?.0)?;
     let schema = match metadata.schema {
         Some(schema) => Some(schema),

@@ -17,6 +17,9 @@ use crate::archive::Member;
 /// The stretch of a file that one thread hashes. It is part of the fingerprints that databases hold, so it never changes.
 const HASHED_BYTES: u64 = 16 << 20;
 
+/// How many times its own size a file may unpack to on disk, and what any file may.
+const MOST_UNPACKED: (u64, u64) = (1000, 128 << 20);
+
 pub(crate) type Bytes = Box<dyn Read + Send>;
 
 /// A file that is opened anew for each use, so that thousands can be ingested at once.
@@ -36,7 +39,8 @@ pub(crate) struct InputFile {
 #[derive(Debug, Clone, Copy)]
 enum Compression {
     Gzip,
-    Zstd,
+    /// With the logarithm of the largest window that is let through.
+    Zstd(u32),
 }
 
 /// Tells how far into its file a reader is, even through a decompressor.
@@ -99,11 +103,13 @@ impl InputFile {
     }
 
     /// The same file, read through gzip or zstd if it starts as they do.
-    pub(crate) fn decompressed(&self) -> Result<Self> {
+    pub(crate) fn decompressed(&self, context: &Context) -> Result<Self> {
+        // `zstd --long=31` needs 2 GB, and zstd itself allows 128 MB unasked.
+        let window = (context.limits().memory / 2).max(1).ilog2().clamp(27, 31);
         let compression = match self.start(4)?[..] {
             [0x1f, 0x8b, ..] => Some(Compression::Gzip),
             // A parallel compressor starts with a frame that is to be skipped.
-            [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Some(Compression::Zstd),
+            [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Some(Compression::Zstd(window)),
             _ => None,
         };
         Ok(Self { compression, ..self.clone() })
@@ -111,10 +117,13 @@ impl InputFile {
 
     /// The contents in a file of their own, for a format that is not read from start to end.
     pub(crate) fn seekable(&self, context: &Context) -> Result<Self> {
-        match (&self.member, self.compression) {
-            (None, None) => Ok(self.clone()),
-            _ => Self::spool(self.open()?.0, context),
+        if self.member.is_none() && self.compression.is_none() {
+            return Ok(self.clone());
         }
+        let most = self.bytes.saturating_mul(MOST_UNPACKED.0).max(MOST_UNPACKED.1);
+        let copy = Self::spool(self.open()?.0.take(most + 1), context)?;
+        let why = format!("it unpacks to over {} times its size; if that is right, unpack it first", MOST_UNPACKED.0);
+        (copy.bytes <= most).then_some(copy).ok_or_else(|| Error::invalid(why))
     }
 
     /// The contents, unpacked.
@@ -127,10 +136,9 @@ impl InputFile {
         };
         let bytes: Bytes = match self.compression {
             Some(Compression::Gzip) => Box::new(MultiGzDecoder::new(bytes)),
-            Some(Compression::Zstd) => {
+            Some(Compression::Zstd(window)) => {
                 let mut decoder = zstd::Decoder::new(bytes).map_err(unreadable)?;
-                // What `zstd --long=31` needs.
-                decoder.window_log_max(31).map_err(unreadable)?;
+                decoder.window_log_max(window).map_err(unreadable)?;
                 Box::new(decoder)
             }
             None => bytes,

@@ -12,14 +12,14 @@ use foldhash::HashMap;
 use memchr::{memchr_iter, memmem};
 use serde::de::{self, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
-use ticklake_core::{Context, Error, Result};
+use ticklake_core::{Context, Error, MAX_COLUMNS, Result};
 
 use crate::cell::quoted;
 use crate::csv::{self, Block, Blocks, Records, Sample};
 use crate::file::InputFile;
 use crate::piece::{Format, Pieces};
 use crate::preset::Recipe;
-use crate::source::{self, Contents, MOST_COLUMNS, TextFile};
+use crate::source::{self, Contents, TextFile};
 
 const DEEPEST: usize = 16;
 
@@ -83,7 +83,7 @@ impl Keys {
             self.places.insert(key.to_owned(), self.names.len());
             self.names.push(key.to_owned());
         }
-        if self.names.len() > MOST_COLUMNS { Err(format!("there are over {MOST_COLUMNS} keys")) } else { Ok(()) }
+        if self.names.len() > MAX_COLUMNS { Err(format!("there are over {MAX_COLUMNS} keys")) } else { Ok(()) }
     }
 
     fn records(&self, block: &Block) -> Result<Records> {

@@ -55,6 +55,13 @@ pub(crate) fn round_bytes(context: &Context) -> usize {
     context.limits().memory / 32
 }
 
+/// Refuses a part of a file that must be unpacked at once, if it does not fit in memory. Writers choose the size of such
+/// parts, so the usual ones are read however low the limit.
+pub(crate) fn check_fits(bytes: usize, what: &str, context: &Context) -> Result<()> {
+    const ALWAYS_READ: usize = 32 << 20;
+    if bytes <= ALWAYS_READ { Ok(()) } else { context.check_memory(bytes, what) }
+}
+
 /// Runs `work` on each piece in parallel, and hands the results to `sink` in order, on this thread.
 ///
 /// Each piece comes with the number of its input. The next round of pieces is fetched beside the work on this one, so

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::{OnceLock, PoisonError};
 
-use ticklake_core::{Context, Error, Result, Table, Type};
+use ticklake_core::{Context, Error, MAX_COLUMNS, Result, Table, Type};
 
 use crate::cell::{self, Evidence, Spelling};
 use crate::file::InputFile;
@@ -13,8 +13,6 @@ use crate::names::{find, is_like, no_column, select};
 use crate::piece::Format;
 use crate::preset::Recipe;
 use crate::{IngestOptions, Scale, archive, arrow, csv, dbn, json, kdb};
-
-pub(crate) const MOST_COLUMNS: usize = 10_000;
 
 /// The first bytes of what people try to ingest and no format here reads.
 const OTHER_FORMATS: [(&[u8], &str); 6] = [
@@ -122,11 +120,14 @@ impl Opener<'_> {
         let mut options = recipe.options_for(&found.paths)?;
         let (contents, files) = match &found.rows {
             Holder::File(file) => (self.open_file(file, recipe)?, vec![file.clone()]),
-            Holder::Splay(folder, domains) => kdb::open(folder, domains)?,
+            Holder::Splay(folder, domains) => kdb::open(folder, domains, self.context)?,
             Holder::Arrow(reader) => {
                 let reader = reader.lock().unwrap_or_else(PoisonError::into_inner).take();
                 (
-                    arrow::open_memory(reader.ok_or_else(|| Error::internal("Arrow batches were read twice"))?)?,
+                    arrow::open_memory(
+                        reader.ok_or_else(|| Error::internal("Arrow batches were read twice"))?,
+                        self.context,
+                    )?,
                     Vec::new(),
                 )
             }
@@ -150,16 +151,18 @@ impl Opener<'_> {
     }
 
     fn open_file(&self, file: &InputFile, recipe: &Recipe) -> Result<Contents> {
-        let (file, context) = (file.decompressed()?, self.context);
+        let (file, context) = (file.decompressed(self.context)?, self.context);
         let start = file.start(8)?;
         if let Some((_, what)) = OTHER_FORMATS.iter().find(|(magic, _)| start.starts_with(magic)) {
             return Err(Error::invalid(format!("this is {what}")));
         }
         match start[..] {
             [b'P', b'A', b'R', b'1', ..] => arrow::open_parquet(&file.seekable(context)?, context),
-            [b'A', b'R', b'R', b'O', b'W', b'1', ..] => arrow::open_ipc(&file.seekable(context)?, arrow::Framing::File),
-            [0xff, 0xff, 0xff, 0xff, ..] => arrow::open_ipc(&file.seekable(context)?, arrow::Framing::Stream),
-            [b'D', b'B', b'N', 0..9, ..] => dbn::open(&file),
+            [b'A', b'R', b'R', b'O', b'W', b'1', ..] => {
+                arrow::open_ipc(&file.seekable(context)?, arrow::Framing::File, context)
+            }
+            [0xff, 0xff, 0xff, 0xff, ..] => arrow::open_ipc(&file.seekable(context)?, arrow::Framing::Stream, context),
+            [b'D', b'B', b'N', 0..9, ..] => dbn::open(&file, context),
             _ if archive::is_zip(&start) => {
                 Err(Error::invalid("this is an archive within another; unpack the outer one"))
             }
@@ -201,11 +204,8 @@ impl Source {
     /// Names the columns that have no name, such as a dataframe's index, and refuses two of one name.
     fn name_columns(&mut self, recipe: &Recipe) -> Result<()> {
         let columns = &mut self.contents.columns;
-        if !(1..=MOST_COLUMNS).contains(&columns.len()) {
-            return Err(Error::invalid(format!(
-                "there are {} columns; a table has 1 to {MOST_COLUMNS}",
-                columns.len()
-            )));
+        if !(1..=MAX_COLUMNS).contains(&columns.len()) {
+            return Err(Error::invalid(format!("there are {} columns; a table has 1 to {MAX_COLUMNS}", columns.len())));
         }
         let mut seen = HashSet::new();
         for (place, column) in columns.iter_mut().enumerate() {

@@ -9,7 +9,7 @@ mod json;
 use pyo3::prelude::*;
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: ticklake::Metered<mimalloc::MiMalloc> = ticklake::Metered(mimalloc::MiMalloc);
 
 #[pymodule]
 mod _ticklake {

@@ -52,7 +52,7 @@ impl Answer {
     /// The rows in batches, none of them empty. Only a few are held at a time.
     pub fn batches(self) -> impl Iterator<Item = Result<RecordBatch>> + Send + use<> {
         let context = self.context.clone();
-        self.in_arrow(move |batch, bytes| Ok((batch, context.hold(bytes)?))).map(|held| Ok(held?.0))
+        self.in_arrow(move |batch, bytes| Ok((batch, context.hold(bytes)?))).given_away().map(|held| Ok(held?.0))
     }
 
     /// All the rows.

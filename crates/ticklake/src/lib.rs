@@ -51,7 +51,8 @@
 //!
 //! An [`Error`] is worded for the user, and its [`ErrorKind`] says whose fault it is. After [`ErrorKind::Invalid`], the
 //! database is as it was. [`Database::open_with`] takes [`Limits`] on threads and memory, and
-//! [`Database::with_cancel`] lets another thread stop a call.
+//! [`Database::with_cancel`] lets another thread stop a call. Wrap the global allocator in [`Metered`], and the limit on
+//! memory also holds for what no operator foresees.
 
 mod answer;
 mod append;
@@ -79,10 +80,12 @@ pub use ingest::IngestReport;
 pub use output::{Align, Format, Pieces, TextTable};
 pub use preview::Preview;
 pub use tables::{DateInfo, TableInfo};
-pub use ticklake_api::{APIS, BarsRequest, arguments_of, is_given, parse_request, read_log_request, read_timeout};
+pub use ticklake_api::{
+    APIS, BarsRequest, MAX_REQUEST_BYTES, arguments_of, is_given, parse_request, read_log_request, read_timeout,
+};
 pub use ticklake_core::time::{self, Zone};
 pub use ticklake_core::{
-    Batch, Budget, Cancel, Claim, Column, Error, ErrorKind, Field, Limits, Result, Schema, Table, Text, Type,
+    Batch, Budget, Cancel, Claim, Column, Error, ErrorKind, Field, Limits, Metered, Result, Schema, Table, Text, Type,
 };
 pub use ticklake_ingest::{DateOrder, DecimalMark, IngestOptions, Input, Scale, TimeFormat, preset_names};
 pub use ticklake_q::ipc;

@@ -2,12 +2,13 @@
 
 use serde_json::Value as Json;
 use ticklake_core::plan::{Named, Operator, Plan, SortKey};
-use ticklake_core::{Error, Expr, Result};
+use ticklake_core::{Error, Result};
 use ticklake_q::parse_data;
 
 use super::Request;
 use super::select::Select;
 use crate::arguments::{choice, expected, integer, items, names, text};
+use crate::output::check_columns;
 
 impl Request<'_> {
     pub(super) fn arrange(&self, plan: Plan, select: &Select) -> Result<Plan> {
@@ -46,6 +47,7 @@ fn sort_keys(ordering: &Json, select: &Select) -> Result<Vec<SortKey>> {
             (None, None, _) => Err(not_in_result(name, select)),
         }
     };
+    check_columns(items(ordering).len())?;
     let is_list = ordering.as_array().is_some_and(|pairs| pairs.first().is_none_or(Json::is_array));
     if is_list { items(ordering) } else { std::slice::from_ref(ordering) }.iter().map(key).collect()
 }
@@ -56,10 +58,7 @@ fn renamed(given: &Json, select: &Select) -> Result<Vec<Named>> {
     let changes: Vec<(usize, &str)> = match given.as_object() {
         Some(changes) => {
             let place = |old: &String| {
-                columns
-                    .iter()
-                    .position(|column| column.expr == Expr::column(old))
-                    .ok_or_else(|| not_in_result(old, select))
+                columns.iter().position(|column| column.name == *old).ok_or_else(|| not_in_result(old, select))
             };
             changes.iter().map(|(old, new)| Ok((place(old)?, text(new)?))).collect::<Result<_>>()?
         }

@@ -15,6 +15,9 @@ use crate::scope::Scope;
 /// The operators of `filters`. The last three may follow `not`.
 const OPERATORS: [&str; 10] = ["=", "<>", "<", "<=", ">", ">=", "~", "in", "within", "like"];
 
+/// Each condition is a step of the plan, and plans are walked by recursion.
+const MOST_CONDITIONS: usize = 200;
+
 /// The rows of the times and instruments, which `i` numbers, and the conditions on them in their order.
 pub(super) struct Rows {
     numbered: Plan,
@@ -50,6 +53,10 @@ impl Request<'_> {
                 .collect::<Result<Vec<_>>>()
         };
         conditions.extend(arguments.read("freeformwhere", phrases)?.into_iter().flatten());
+        if conditions.len() > MOST_CONDITIONS {
+            let limit = format!("filters and freeformwhere may have at most {MOST_CONDITIONS} conditions together");
+            return Err(Error::invalid(format!("{limit}; join some with \"and\", or list values with \"in\"")));
+        }
         Ok(Rows { numbered, conditions })
     }
 

@@ -6,6 +6,7 @@ use ticklake_core::time::DAY;
 use ticklake_core::{Error, Expr, Result, Type, Value};
 
 use super::Request;
+use crate::output::check_columns;
 
 /// A column of the result.
 pub(super) struct Selected {
@@ -71,6 +72,7 @@ impl Request<'_> {
 
     /// Adds columns, except those that are there already.
     fn add(&self, select: &mut Select, columns: Vec<Named>) -> Result<()> {
+        check_columns(select.columns.len() + columns.len())?;
         for Named { name, expr: written } in columns {
             let checked = self.scope.check(&written)?;
             match select.columns.iter().find(|taken| taken.column.name == name) {

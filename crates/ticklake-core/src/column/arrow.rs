@@ -11,7 +11,7 @@ use arrow_schema::{DataType, TimeUnit};
 
 use super::{Column, Data, NULL, Text};
 use crate::time::Zone;
-use crate::{Error, Result, Type, simd};
+use crate::{Ceiling, Error, Result, Type, simd};
 
 impl Type {
     /// The Arrow type of a result column. A timestamp carries `zone`.
@@ -82,7 +82,9 @@ fn symbols(text: &Text, nulls: Option<NullBuffer>) -> ArrayRef {
 }
 
 fn strings(text: &Text) -> Result<ArrayRef> {
-    if i32::try_from(text.iter().map(str::len).sum::<usize>()).is_err() {
+    let bytes = text.iter().map(str::len).sum();
+    Ceiling::check(bytes)?;
+    if i32::try_from(bytes).is_err() {
         return Err(Error::invalid("a batch of the result holds over 2 GB of text in one column"));
     }
     Ok(Arc::new(text.iter().map(|value| Some(value).filter(|value| !value.is_empty())).collect::<StringArray>()))

@@ -137,6 +137,7 @@ impl<'a> Scope<'a> {
 
     /// As many values as the expression's shape has.
     fn evaluate(&self, expr: &Typed) -> Result<Column> {
+        ticklake_core::Ceiling::check(0)?;
         let (function, arguments) = match &expr.node {
             Node::Column(name) => return self.batch.column(name).cloned(),
             Node::Literal(value) => return Ok(Column::repeat(value, 1).with_type(expr.ty)),

@@ -4,7 +4,7 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use ticklake_core::order::Grouping;
-use ticklake_core::{Column, Result, Type, simd};
+use ticklake_core::{Ceiling, Column, Result, Type, simd};
 
 use super::panes::Shape;
 use super::partial::Partial;
@@ -80,8 +80,9 @@ impl Grouper {
             })
         };
         let length = |buckets: Range<i64>| (i128::from(buckets.end) - i128::from(buckets.start)).max(0);
-        if check_made_rows(length(*among.start()..among.end() + 1) * each_series.len() as i128, "").is_err() {
-            check_made_rows(each_series.clone().flat_map(reached).map(length).sum(), "moving windows")?;
+        let check = |rows| check_made_rows(rows, "moving windows").and_then(|()| Ceiling::check(rows as usize * 64));
+        if check(length(*among.start()..among.end() + 1) * each_series.len() as i128).is_err() {
+            check(each_series.clone().flat_map(reached).map(length).sum())?;
         }
 
         let (mut ranges, mut buckets, mut examples) = (Windows::default(), Vec::new(), Vec::new());

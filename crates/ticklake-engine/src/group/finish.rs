@@ -93,6 +93,7 @@ impl Grouper {
     /// Tasks that give the groups' rows, in order.
     pub(super) fn finishing(self: &Arc<Self>, mut groups: Groups, context: &Context) -> Result<Vec<Task>> {
         let count = groups.buckets.len();
+        ticklake_core::Ceiling::check(count * 24 * self.schema.len())?;
         // States are finished at once, while they are in cache.
         let folded = self
             .outputs

@@ -12,7 +12,7 @@ use crate::source::Contents;
 
 struct Memory(Mutex<Option<Pieces>>);
 
-pub(crate) fn open_memory(mut reader: Box<dyn RecordBatchReader + Send>) -> Result<Contents> {
+pub(crate) fn open_memory(mut reader: Box<dyn RecordBatchReader + Send>, context: &Context) -> Result<Contents> {
     let schema = reader.schema();
     let first = decoded(|| reader.next().transpose())?;
     let declared = schema.clone();
@@ -25,7 +25,7 @@ pub(crate) fn open_memory(mut reader: Box<dyn RecordBatchReader + Send>) -> Resu
         }
     });
     let sample = first.filter(|batch| batch.num_columns() == schema.fields().len());
-    Ok(contents(Memory(Mutex::new(Some(serial_pieces(batches, 0)))), &schema, sample.as_ref()))
+    Ok(contents(Memory(Mutex::new(Some(serial_pieces(batches, 0, context)))), &schema, sample.as_ref()))
 }
 
 impl Format for Memory {

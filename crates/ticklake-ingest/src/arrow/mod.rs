@@ -4,6 +4,7 @@ mod convert;
 mod ipc;
 mod memory;
 mod parquet;
+mod sizes;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -14,7 +15,7 @@ pub use convert::{counterpart, read_array};
 pub(crate) use ipc::{Framing, open_ipc};
 pub(crate) use memory::open_memory;
 pub(crate) use parquet::open_parquet;
-use ticklake_core::{Result, Type};
+use ticklake_core::{Context, Result, Type};
 
 use crate::file::unreadable;
 use crate::piece::{Format, Piece, Pieces, Rows};
@@ -36,7 +37,7 @@ pub(crate) fn contents(format: impl Format + 'static, schema: &Schema, sample: O
         let may_be_strings = declared == Some(Type::Symbol) && !matches!(data_type, DataType::Dictionary(..));
         let is_varied = sample.filter(|_| may_be_strings).is_some_and(|batch| {
             let sample = batch.column(place).slice(0, batch.num_rows().min(SAMPLE_ROWS));
-            convert::texts(&sample, Type::String).is_some_and(|text| is_varied(text.iter().map(str::as_bytes)))
+            convert::texts(&sample, Type::Symbol).is_some_and(|text| is_varied(text.iter().map(str::as_bytes)))
         });
         SourceColumn { name, declared, unreadable, is_varied, ..SourceColumn::default() }
     });
@@ -52,16 +53,20 @@ pub(crate) fn decoded<T, E: std::fmt::Display>(decode: impl FnOnce() -> Result<T
 fn serial_pieces(
     mut batches: impl Iterator<Item = Result<(RecordBatch, u64), ArrowError>> + Send + 'static,
     mut rows_before: usize,
+    context: &Context,
 ) -> Pieces {
+    let context = context.clone();
     let (mut rest, mut has_failed): (Option<(RecordBatch, u64)>, _) = (None, false);
     Box::new(std::iter::from_fn(move || {
         let next = rest
             .take()
             .map(Ok)
             .or_else(|| (!has_failed).then(|| decoded(|| batches.next().transpose()).transpose())?)?;
+        let first_rows = |whole: &RecordBatch| whole.slice(0, whole.num_rows().min(BATCH_ROWS));
+        let next = next.and_then(|next| sizes::check_views(&first_rows(&next.0), &context).map(|()| next));
         has_failed = next.is_err();
         Some(next.map(|(whole, position)| {
-            let batch = whole.slice(0, whole.num_rows().min(BATCH_ROWS));
+            let batch = first_rows(&whole);
             let (rows, left) = (batch.num_rows(), whole.num_rows() - batch.num_rows());
             rest = (left > 0).then(|| (whole.slice(rows, left), position));
             let decoded = vec![Rows::Arrow { batch, rows_before }];

@@ -13,7 +13,7 @@ use parquet::basic::Type::INT96;
 use ticklake_core::time::SECOND;
 use ticklake_core::{Context, Error, Result};
 
-use super::{BATCH_ROWS, SAMPLE_ROWS, contents, decoded, serial_pieces};
+use super::{BATCH_ROWS, SAMPLE_ROWS, contents, decoded, serial_pieces, sizes};
 use crate::file::{InputFile, unreadable};
 use crate::piece::{Format, Piece, Pieces, Rows, round_bytes};
 use crate::source::Contents;
@@ -30,8 +30,11 @@ pub(crate) fn open_parquet(file: &InputFile, context: &Context) -> Result<Conten
     let opened = file.open_at(0)?;
     let metadata = decoded(|| ArrowReaderMetadata::load(&opened, ArrowReaderOptions::new()))?;
     let declared = Parquet { file: file.clone(), metadata };
+    // As views, a long text that many rows repeat is not copied before its size has been checked.
+    let declared = declared.retyped(|_, own| own.is_string(), &DataType::Utf8View)?;
     let mut first_rows = declared.reader((0..declared.metadata.metadata().num_row_groups()).collect(), SAMPLE_ROWS)?;
     let sample = decoded(|| first_rows.next().transpose())?;
+    sample.iter().try_for_each(|sample| sizes::check_views(sample, context))?;
     let mut contents = contents(declared.clone(), declared.metadata.schema(), sample.as_ref());
     declared.check_int96(context)?;
 
@@ -82,12 +85,13 @@ impl Parquet {
         decoded(|| builder.with_row_groups(groups).with_batch_size(batch_rows).build())
     }
 
-    fn decode(&self, group: usize, mut rows_before: usize, rows: usize) -> Result<Vec<Rows>> {
+    fn decode(&self, group: usize, mut rows_before: usize, rows: usize, context: &Context) -> Result<Vec<Rows>> {
         let reader = self.reader(vec![group], BATCH_ROWS)?;
         let batches = decoded(|| reader.collect::<Result<Vec<_>, _>>())?;
         if batches.iter().map(|batch| batch.num_rows()).sum::<usize>() != rows {
             return Err(unreadable(format!("a row group does not have the {rows} rows that it declares")));
         }
+        batches.iter().try_for_each(|batch| sizes::check_views(batch, context))?;
         let numbered = batches.into_iter().map(|batch| {
             let after = rows_before + batch.num_rows();
             Rows::Arrow { batch, rows_before: std::mem::replace(&mut rows_before, after) }
@@ -100,20 +104,21 @@ impl Format for Parquet {
     fn pieces(&self, _: usize, context: &Context) -> Result<Pieces> {
         let (parquet, most_bytes) = (Arc::new(self.clone()), round_bytes(context));
         let (mut position, mut rows_so_far) = (0_u64, 0_usize);
+        let context = context.clone();
         Ok(Box::new((0..self.metadata.metadata().num_row_groups()).flat_map(move |group| -> Pieces {
-            let parquet = parquet.clone();
+            let (parquet, context) = (parquet.clone(), context.clone());
             let about = parquet.metadata.metadata().row_group(group);
             let (rows, rows_before) = (about.num_rows() as usize, rows_so_far);
             let bytes = rows.saturating_mul(about.num_columns() * 8).max(about.total_byte_size() as usize);
             rows_so_far = rows_so_far.saturating_add(rows);
             position = position.saturating_add(about.compressed_size() as u64);
             if bytes <= most_bytes {
-                let decode = Box::new(move || parquet.decode(group, rows_before, rows));
+                let decode = Box::new(move || parquet.decode(group, rows_before, rows, &context));
                 return Box::new([Ok(Piece { position, bytes, decode })].into_iter());
             }
             // A row group too large to hold is streamed.
             match parquet.reader(vec![group], BATCH_ROWS) {
-                Ok(reader) => serial_pieces(reader.map(move |batch| Ok((batch?, position))), rows_before),
+                Ok(reader) => serial_pieces(reader.map(move |batch| Ok((batch?, position))), rows_before, &context),
                 Err(error) => Box::new([Err(error)].into_iter()),
             }
         })))

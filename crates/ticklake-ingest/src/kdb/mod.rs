@@ -20,7 +20,7 @@ use crate::arrow::contents;
 use crate::file::{InputFile, inaccessible, read_up_to, unreadable};
 use crate::find::entries;
 use crate::names::list;
-use crate::piece::{Format, Piece, Pieces, Rows};
+use crate::piece::{Format, Piece, Pieces, Rows, check_fits};
 use crate::source::Contents;
 
 /// The file that lists a splayed table's columns.
@@ -82,10 +82,13 @@ pub(crate) fn partition_date(splay: &Path) -> Option<i64> {
     parse_date(name_of(splay.canonicalize().ok()?.parent()?).as_bytes())
 }
 
-fn symbols(file: &InputFile) -> Result<Symbols> {
+fn symbols(file: &InputFile, context: &Context) -> Result<Symbols> {
     let (bytes, length) = zipped::open(file)?.map_err(Error::invalid)?;
+    let check = |bytes| check_fits(bytes, "its list of symbols", context);
+    let bytes = check(length as usize).and_then(|()| read_up_to(bytes, length as usize))?;
+    check(2 * bytes.len() + 2 * size_of::<Vec<u8>>() * memchr::memchr_iter(0, &bytes).count())?;
     // The count in the header is not kept up as symbols are appended.
-    match read_up_to(bytes, length as usize)?.split_first_chunk::<8>() {
+    match bytes.split_first_chunk::<8>() {
         Some(([0xff, 1, 11, ..], [])) => Ok(Arc::new([])),
         Some(([0xff, 1, 11, ..], [names @ .., 0])) => Ok(names.split(|byte| *byte == 0).map(<[u8]>::to_vec).collect()),
         _ => Err(unreadable("it is not a kdb+ list of symbols")),
@@ -100,7 +103,7 @@ fn plain_name(name: &[u8]) -> Result<&str> {
 
 impl Domains {
     /// The symbols of this name: beside the table, beside its partition, or at the root above its segment.
-    fn get(&self, splay: &Path, name: &str) -> Result<Symbols> {
+    fn get(&self, splay: &Path, name: &str, context: &Context) -> Result<Symbols> {
         let roots = self.roots.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let root = roots.iter().find(|(segment, _)| splay.starts_with(segment)).map(|(_, root)| root.as_path());
         // A partition may be a link to another disk, and a path may end in `..`.
@@ -113,7 +116,7 @@ impl Domains {
         })?;
         let mut read = self.read.lock().unwrap_or_else(PoisonError::into_inner);
         if !read.contains_key(&path) {
-            let symbols = InputFile::new(path.clone()).and_then(|file| symbols(&file));
+            let symbols = InputFile::new(path.clone()).and_then(|file| symbols(&file, context));
             read.insert(path.clone(), symbols.map_err(|error| error.about(path.display()))?);
         }
         Ok(read[&path].clone())
@@ -129,13 +132,13 @@ struct Splay {
 }
 
 /// Opens a table's folder, and lists the files that hold it.
-pub(crate) fn open(folder: &Path, domains: &Domains) -> Result<(Contents, Vec<InputFile>)> {
+pub(crate) fn open(folder: &Path, domains: &Domains, context: &Context) -> Result<(Contents, Vec<InputFile>)> {
     let mut files = vec![InputFile::new(folder.join(COLUMN_LIST))?];
     let (mut columns, mut refusals) = (Vec::new(), Vec::new());
-    for name in symbols(&files[0]).map_err(|error| error.about(COLUMN_LIST))?.iter() {
+    for name in symbols(&files[0], context).map_err(|error| error.about(COLUMN_LIST))?.iter() {
         let name = plain_name(name)?;
         let file = InputFile::new(folder.join(name)).map_err(|error| blame(name, error))?;
-        let stored = Stored::open(&file, |domain| domains.get(folder, plain_name(domain)?));
+        let stored = Stored::open(&file, |domain| domains.get(folder, plain_name(domain)?, context));
         let (column, refusal) = match stored.map_err(|error| blame(name, error))? {
             Stored::Readable(column) => (Some(column), None),
             Stored::Empty => (None, None),

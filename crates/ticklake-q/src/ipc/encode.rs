@@ -4,7 +4,7 @@
 
 use arrow_buffer::Buffer;
 use ticklake_core::time::Zone;
-use ticklake_core::{Batch, Column, Error, NULL, Result, Schema, Text, Type, simd};
+use ticklake_core::{Batch, Ceiling, Column, Error, NULL, Result, Schema, Text, Type, simd};
 
 use super::write::{LONGEST_MESSAGE, too_long};
 use super::{Kind, LIST};
@@ -141,7 +141,7 @@ fn timestamps(column: &Column, zone: &Zone) -> Result<Vec<i64>> {
 fn length(text: &Text, extra: usize) -> Result<usize> {
     let ends = text.dictionary().entries().value_offsets();
     let bytes = text.codes().iter().map(|&code| (ends[code as usize + 1] - ends[code as usize]) as usize + extra).sum();
-    if bytes > LONGEST_MESSAGE { Err(too_long()) } else { Ok(bytes) }
+    if bytes > LONGEST_MESSAGE { Err(too_long()) } else { Ceiling::check(bytes).map(|()| bytes) }
 }
 
 fn symbols(text: &Text) -> Result<Vec<u8>> {

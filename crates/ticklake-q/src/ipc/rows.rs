@@ -3,7 +3,7 @@
 //! A feed sends a row or a few in each message, so the rows of many messages are gathered into one batch, column by
 //! column, with nothing built for each message.
 
-use ticklake_core::{Batch, Column, Error, Result, Type};
+use ticklake_core::{Batch, Column, Error, MAX_COLUMNS, Result, Type};
 
 use super::vector::Values;
 use super::{Kind, Object};
@@ -90,10 +90,12 @@ impl<'a> Rows<'a> {
 }
 
 fn items(list: Object<'_>) -> Result<Vec<Object<'_>>> {
-    const MOST_COLUMNS: u32 = 1 << 16;
+    if list.count() > Some(MAX_COLUMNS) {
+        return Err(Error::invalid(format!("a table may have at most {MAX_COLUMNS} columns")));
+    }
     match list {
         Object::List(items) => Ok(items),
-        Object::Vector(vector) if vector.len <= MOST_COLUMNS => Ok(list.into_items().collect()),
+        Object::Vector(_) => Ok(list.into_items().collect()),
         _ => Err(Error::invalid("expected a table, a list of columns, or one row")),
     }
 }

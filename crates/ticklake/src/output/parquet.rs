@@ -10,7 +10,8 @@ use ticklake_core::{Context, Result, Schema, Type};
 use super::{Pieces, in_steps, unwritten};
 use crate::Answer;
 
-/// A row group is held in memory until it is complete, which is when it has this many rows or bytes.
+/// A row group is held in memory until it is complete, which is when it has this many rows or bytes, or a
+/// quarter of the memory.
 const GROUP_ROWS: usize = 1 << 20;
 const GROUP_BYTES: usize = 64 << 20;
 
@@ -26,7 +27,7 @@ pub(super) fn encode(answer: Answer) -> Result<Pieces> {
         let mut columns = encoders.create_column_writers(file.flushed_row_groups().len()).map_err(unwritten)?;
         let (mut rows, mut bytes, mut held) = (0, 0, None);
         while rows < GROUP_ROWS
-            && bytes < GROUP_BYTES
+            && bytes < GROUP_BYTES.min(context.limits().memory / 4)
             && let Some(batch) = batches.next().transpose()?
         {
             add(&batch, &mut columns, &context)?;

@@ -4,7 +4,7 @@
 //! engine has ready: that bounds what a slow reader costs, and keeps the text in cache until it is written.
 
 use ticklake_core::time::Zone;
-use ticklake_core::{Batch, Result};
+use ticklake_core::{Batch, Data, Result};
 
 use super::cells::{Spelling, write_cell};
 use crate::Answer;
@@ -19,14 +19,25 @@ pub(super) struct RowLayout {
     pub(super) end: &'static str,
 }
 
+/// The bytes of each column's longest text, together.
+fn longest_texts(batch: &Batch) -> usize {
+    let longest = |column: &ticklake_core::Column| match column.data() {
+        Data::Text(text) if text.dictionary().len() < column.len() => text.dictionary().iter().map(str::len).max(),
+        Data::Text(text) => text.iter().map(str::len).max(),
+        _ => None,
+    };
+    batch.columns().iter().filter_map(longest).sum()
+}
+
 impl RowLayout {
     /// A function that gives the text of the next rows, in order, and nothing once they are all done.
     pub(super) fn renderer<S: Spelling>(self, answer: Answer) -> impl FnMut() -> Result<Vec<Vec<u8>>> + Send + use<S> {
         let (context, holder) = (answer.context.clone(), answer.context.clone());
-        let piece_rows = PIECE_BYTES.div_ceil(self.row_bytes().max(1));
-        let held = answer.map(move |batch| Ok((holder.hold(batch.bytes())?, batch)));
+        let row_bytes = self.row_bytes().max(1);
+        let held = answer.map(move |batch| Ok((holder.hold(batch.bytes())?, longest_texts(&batch), batch)));
         let mut slices = held.flat_map(move |held| match held {
-            Ok((_, batch)) => {
+            Ok((_, text_bytes, batch)) => {
+                let piece_rows = PIECE_BYTES.div_ceil(row_bytes.max(text_bytes));
                 let slice = |start: usize| Ok(batch.slice(start..batch.rows().min(start + piece_rows)));
                 (0..batch.rows()).step_by(piece_rows).map(slice).collect()
             }
@@ -35,7 +46,7 @@ impl RowLayout {
         move || {
             let slices = slices.by_ref().take(context.limits().threads * PIECES_PER_THREAD);
             let slices = slices.collect::<Result<Vec<_>>>()?;
-            match slices.iter().map(Batch::rows).sum::<usize>() <= piece_rows {
+            match slices.iter().map(Batch::rows).sum::<usize>() <= PIECE_BYTES / row_bytes {
                 true => Ok(slices.iter().map(|rows| self.render::<S>(rows)).collect()),
                 false => context.map(slices, |rows| Ok(self.render::<S>(&rows))),
             }
