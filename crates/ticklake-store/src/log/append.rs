@@ -130,7 +130,10 @@ impl Writer {
             commit = commit.after_flush()?;
             redefined.into_iter().try_for_each(|table| commit.define(table))?;
             commit.replace_log(&payload)?;
-            return commit.publish().map(|()| outcomes);
+            let generation = commit.base.root.generation + 1;
+            commit.publish()?;
+            self.synced_root = Some(generation);
+            return Ok(outcomes);
         }
         // The log is only as durable as the root that names it.
         let (folder, generation) = (&store.folder, commit.base.root.generation);

@@ -60,6 +60,13 @@ fn a_replacement_is_whole_or_absent() {
 fn an_append_is_whole_or_absent_and_a_retry_doubles_nothing() {
     let all = [tick("A", 30, 1), tick("A", 30, 2), tick("A", 31, 3), tick("B", 30, 4)];
     sweep("first append", nothing, |store| feed(store, &all), &[&[], &all]);
+    let twice = |store: &Store| feed(store, &all[1..3]).and_then(|()| feed(store, &all[3..]));
+    sweep("appends to a new log", |store| ingest(store, &all[..1]), twice, &[&all[..1], &all[..3], &all]);
+
+    let (prepare, states) = (|store: &Store| feed(store, &all[..1]), [&[], &all[..1], &all].map(<[Tick]>::to_vec));
+    let change = |store: &Store| prepare(store).and_then(|()| feed(store, &all[1..]));
+    let name = "append after a killed writer";
+    Scenario { name, prepare: &prepare, change: &change, observe: &ticks, states: &states }.check_after_kill();
 }
 
 /// The ticks, and how many segments hold them.

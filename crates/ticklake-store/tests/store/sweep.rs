@@ -35,16 +35,31 @@ struct Trial<'a> {
 impl<State: PartialEq + Debug> Scenario<'_, State> {
     /// Checks that every crash point leaves one of the states, and that leaving out any one sync would not.
     pub(crate) fn check(&self) {
-        let (name, prepared) = (self.name, SimulatedDisk::default());
-        (self.prepare)(&open(&prepared)).unwrap();
+        self.check_from(&self.prepared(None));
+    }
+
+    /// Like [`Scenario::check`], where whoever prepared the database died just before their last sync.
+    pub(crate) fn check_after_kill(&self) {
+        self.check_from(&self.prepared(Some(self.prepared(None).syncs().len() - 1)));
+    }
+
+    fn prepared(&self, skipped_sync: Option<usize>) -> SimulatedDisk {
+        let disk = SimulatedDisk::default();
+        disk.skip_sync(skipped_sync);
+        (self.prepare)(&open(&disk)).unwrap();
+        disk
+    }
+
+    fn check_from(&self, prepared: &SimulatedDisk) {
+        let name = self.name;
         let trial = Trial { faults: &Fault::ALL, skipped_sync: None, random_cuts: crate::scaled(1, 40) };
-        let points = self.sweep(&prepared, trial).unwrap_or_else(|flaw| panic!("{name}: {flaw}"));
+        let points = self.sweep(prepared, trial).unwrap_or_else(|flaw| panic!("{name}: {flaw}"));
 
         let disk = prepared.after_restart();
         (self.change)(&open(&disk)).unwrap();
         for (sync, of) in disk.syncs().iter().enumerate() {
             let trial = |random_cuts| Trial { faults: &[Fault::Kill], skipped_sync: Some(sync), random_cuts };
-            let is_missed = [0, 4, 40].into_iter().any(|cuts| self.sweep(&prepared, trial(cuts)).is_err());
+            let is_missed = [0, 4, 40].into_iter().any(|cuts| self.sweep(prepared, trial(cuts)).is_err());
             assert!(is_missed, "{name}: nothing is lost without sync {sync}, of {of:?}");
         }
         println!("{name}: {points} crash points; each of {} syncs is needed", disk.syncs().len());
