@@ -188,6 +188,13 @@ def test_a_copy_of_the_folder_never_removes_the_files_of_the_original(db, url, t
     assert (sizes(copy), sizes(ticklake.open(db.path))) == ([3], [1, 2, 3])
 
 
+def test_a_backup_outlives_the_files_on_s3(db, url, tmp_path):
+    db.tier(to=url)
+    assert [db.backup(tmp_path / "safe").segments for _ in range(2)] == [2, 0]
+    db.delete("trade", all=True)
+    assert sizes(ticklake.open(tmp_path / "safe")) == [1, 2, 3]
+
+
 def test_a_move_that_is_cut_off_at_any_request_loses_and_doubles_nothing(db, s3, url, relay, monkeypatch):
     for allowed in range(100):
         copy, there = shutil.copytree(db.path, f"{db.path}-{allowed}"), f"{url}/{allowed}"

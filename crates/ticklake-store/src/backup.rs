@@ -10,9 +10,10 @@ use ticklake_core::{Context, Error, Result};
 use crate::commit::Commit;
 use crate::draft::Draft;
 use crate::layout::At;
+use crate::log::KeyFile;
 use crate::manifest::{Root, SegmentEntry};
 use crate::verify::verify_segment;
-use crate::{Snapshot, Store, cold, reclaim};
+use crate::{Snapshot, Store, cold};
 
 /// What a backup copied.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -32,18 +33,20 @@ impl Store {
     /// # Errors
     /// If `copy` has tables, unless it is an untouched backup of this store; or if a file is damaged.
     pub fn back_up(&self, copy: &Self, context: &Context, progress: &dyn Fn(u64, u64)) -> Result<Copied> {
-        let (snapshot, source) = (self.snapshot()?, self.path().to_string_lossy().into_owned());
-        let last = copy.snapshot()?;
-        check_replaceable(&last.root, &source, copy.path())?;
+        let source = self.path().to_string_lossy().into_owned();
+        check_replaceable(&copy.snapshot()?.root, &source, copy.path())?;
         Commit::create_database(copy)?;
+        // Two backups at once would write, and on failure remove, files of the same names.
+        let lock = copy.path().join("backup.lock");
+        let _alone = copy.folder.disk.lock(&lock).at(&lock)?;
+        let (snapshot, last) = (self.snapshot()?, copy.snapshot()?);
+        check_replaceable(&last.root, &source, copy.path())?;
         let cold_files = cold::Backup::start(self, copy, &segments(&last)?)?;
-        let mut draft = Draft::new(&copy.folder)?;
-        let had = reclaim::files(&copy.folder, std::slice::from_ref(&last.root), |_, _| true)?;
-        let had: BTreeSet<&String> =
-            had.iter().chain(segments(&last)?.into_iter().map(|segment| &segment.file)).collect();
+        let (generation, had, mut draft) = (last.root.generation, listed(&last)?, Draft::new(&copy.folder)?);
+        drop(last);
 
         let (unchanged, wanted): (Vec<_>, Vec<_>) =
-            segments(&snapshot)?.into_iter().partition(|segment| had.contains(&segment.file));
+            segments(&snapshot)?.into_iter().partition(|segment| had.contains(&cold::Backup::name_of(&segment.file)));
         let mut copied = Copied { segments: wanted.len(), bytes: 0, unchanged: unchanged.len() };
         let total = wanted.iter().map(|segment| segment.bytes).sum();
         for segment in wanted {
@@ -58,10 +61,8 @@ impl Store {
             copied.bytes += segment.bytes;
         }
         progress(total, total);
-        for entry in snapshot.root.tables.values() {
-            entry.keys.iter().try_for_each(|keys| keys.read(&self.folder).map(drop))?;
-            let small = entry.months.values().chain(entry.keys.iter().map(|keys| &keys.file));
-            small.filter(|file| !had.contains(file)).try_for_each(|file| self.copy_file(file, &mut draft))?;
+        for keys in key_files(&snapshot).filter(|keys| !had.contains(&keys.file)) {
+            keys.read(&self.folder).and_then(|_| self.copy_file(&keys.file, &mut draft))?;
         }
         let logged = snapshot.tail.as_ref().map(|tail| tail.payloads_after(&self.folder, None)).transpose()?;
         let taken_back = || Error::io(self.path(), "an append failed during the backup; run it again");
@@ -69,13 +70,10 @@ impl Store {
         copied.bytes += logged.len() as u64;
 
         let mut commit = Commit::start(copy)?;
-        // Creating it was one commit. Any other may have removed files that it had.
-        if commit.base.root.generation != last.root.generation.max(1) {
-            return Err(Error::invalid(format!("{} changed during the backup", copy.path().display())));
+        if commit.base.root.generation != generation {
+            return Err(Error::invalid(format!("{} was written to during the backup", copy.path().display())));
         }
-        drop(had);
-        drop(last);
-        commit.become_backup(&snapshot.root, source);
+        commit.become_backup(&snapshot, source)?;
         commit.replace_log(&logged)?;
         commit.publish_with(draft).map(|()| copied)
     }
@@ -95,6 +93,16 @@ fn check_replaceable(root: &Root, source: &str, path: &Path) -> Result<()> {
         None => "it is a database that has been written to".to_owned(),
     };
     Err(Error::invalid(format!("{} would be overwritten, but {why}; give another folder", path.display())))
+}
+
+/// The names that a snapshot's segments and files of keys have in a backup.
+fn listed(snapshot: &Snapshot) -> Result<BTreeSet<String>> {
+    let segments = segments(snapshot)?.into_iter().map(|segment| cold::Backup::name_of(&segment.file));
+    Ok(segments.chain(key_files(snapshot).map(|keys| keys.file.clone())).collect())
+}
+
+fn key_files(snapshot: &Snapshot) -> impl Iterator<Item = &KeyFile> {
+    snapshot.root.tables.values().flat_map(|entry| &entry.keys)
 }
 
 /// Every segment, derived ones included.

@@ -108,8 +108,19 @@ impl<'a> Commit<'a> {
     }
 
     /// Takes another store's tables in place of these. Their files must have been copied.
-    pub(crate) fn become_backup(&mut self, root: &Root, source: String) {
-        (self.root.tables, self.root.backup_of) = (root.tables.clone(), Some(source));
+    pub(crate) fn become_backup(&mut self, of: &Snapshot, source: String) -> Result<()> {
+        (self.root.tables, self.root.backup_of) = (of.root.tables.clone(), Some(source));
+        for (table, month) in
+            of.root.tables.iter().flat_map(|(name, entry)| entry.months.keys().map(move |m| (name, *m)))
+        {
+            let mut list = of.month(table, month)?.cloned().unwrap_or_default();
+            for DateEntry { segments, derived, .. } in list.values_mut() {
+                let all = segments.iter_mut().chain(derived.values_mut().map(|derived| &mut derived.segment));
+                all.for_each(|segment| segment.file = cold::Backup::name_of(&segment.file));
+            }
+            self.months.insert((table.clone(), month), list);
+        }
+        Ok(())
     }
 
     pub(crate) fn set_keys(&mut self, table: &str, keys: Vec<KeyFile>) {

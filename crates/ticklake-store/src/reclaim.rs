@@ -116,11 +116,7 @@ fn lists(root: &Root) -> impl Iterator<Item = (&str, i64, &String)> {
 }
 
 /// The files in `segments/` that some roots list, but for those of the months that are not wanted.
-pub(crate) fn files(
-    folder: &Folder,
-    roots: &[Root],
-    is_wanted: impl Fn(&str, i64) -> bool,
-) -> Result<BTreeSet<String>> {
+fn files(folder: &Folder, roots: &[Root], is_wanted: impl Fn(&str, i64) -> bool) -> Result<BTreeSet<String>> {
     let mut files = BTreeSet::new();
     for root in roots {
         files.extend(root.log.clone());

@@ -55,13 +55,16 @@ impl Database {
     ) -> Result<IngestReport> {
         crate::bars::refuse_bar_table(table)?;
         let snapshot = self.store.snapshot()?;
-        let stored = snapshot.table(table).ok();
+        let stored = snapshot.table(table).ok().cloned();
+        let stored = stored.as_ref();
         let mut loader = Loader::open(table, stored, inputs, options, &self.context)?;
         let origins = loader.origins()?;
         let (mode, loaded) = match options.replace {
             true => (WriteMode::Replace, HashMap::new()),
             false => (WriteMode::Append, snapshot.loads(table)?),
         };
+        // It would keep the files that a replacement leaves unused.
+        drop(snapshot);
         let (wanted, skipped) = leave_out_repeats(&origins, &loaded)?;
         if let Some(change) = widenings(stored, loader.table()).next().filter(|_| wanted.is_empty()) {
             return Err(Error::invalid(format!("the files are already in; to widen {change}, give --replace")));

@@ -1,12 +1,11 @@
-//! The cold tier's part in a backup. Files in the folder are copied, and those on S3 stay where they are.
+//! The cold tier's part in a backup. Even files on S3 are copied into its folder, since the original may delete them.
 
 use ticklake_core::{Error, Result};
 
 use super::file::read_whole;
 use super::place::Place;
-use super::s3::S3Url;
 use super::settle::{Sole, note};
-use super::{is_cold, is_published};
+use super::{Tier, is_cold, is_published};
 use crate::Store;
 use crate::manifest::SegmentEntry;
 
@@ -24,19 +23,25 @@ impl<'a> Backup<'a> {
             return Err(Error::invalid("a published database cannot be backed up; back up its folder"));
         }
         let sole = Sole::wait(copy)?;
-        let had = had.iter().map(|segment| &segment.file).filter(|file| is_cold(file) && !S3Url::is_meant(file));
+        let had = had.iter().map(|segment| &segment.file).filter(|file| is_cold(file));
         note(&copy.folder, &had.cloned().collect::<Vec<_>>())?;
         Ok(Self { source, copy, sole })
     }
 
+    /// The name that a listed file, of any tier, has in a backup.
+    pub(crate) fn name_of(file: &str) -> String {
+        match file.rsplitn(3, '/').collect::<Vec<_>>()[..] {
+            [name, table, _] => format!("{}/{table}/{name}", Tier::Cold),
+            _ => file.to_owned(),
+        }
+    }
+
     /// Checks a cold file as it copies it.
     pub(crate) fn copy(&self, segment: &SegmentEntry) -> Result<()> {
-        if S3Url::is_meant(&segment.file) {
-            return Ok(());
-        }
+        let name = Self::name_of(&segment.file);
         let contents = read_whole(&Place::of(&self.source.folder, &segment.file)?, segment.bytes)?;
-        note(&self.copy.folder, std::slice::from_ref(&segment.file))?;
-        Place::of(&self.copy.folder, &segment.file)?.write(contents.into())
+        note(&self.copy.folder, std::slice::from_ref(&name))?;
+        Place::of(&self.copy.folder, &name)?.write(contents.into())
     }
 }
 

@@ -55,7 +55,12 @@ impl Tail {
         let (name, path, end) = (name.to_owned(), file.path.clone(), Position::start(name));
         let (tables, keys) = Default::default();
         let empty = Self { name, path, end, torn_bytes: 0, pieces: 0, tables, keys, is_marked: false };
-        let cut = || Error::damaged(&folder.file(&empty.name), "it is cut short, or fails a checksum");
+        let cut = || {
+            Error::damaged(
+                &folder.file(&empty.name),
+                "it is cut short or fails a checksum; see `ticklake verify --help`",
+            )
+        };
         empty.clone().read_on(&mut file)?.map(Arc::new).ok_or_else(cut)
     }
 

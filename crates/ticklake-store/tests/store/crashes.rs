@@ -1,10 +1,13 @@
 //! Every kind of write, swept with every kind of failure. `--nocapture` shows the number of crash points of each.
 
+use std::path::Path;
+
 use ticklake_core::time::{ALL_TIME, day_of};
 use ticklake_core::{Catalog, Result};
-use ticklake_store::{Backlog, Derived, Effort, Load, Store, WriteMode};
+use ticklake_store::{Backlog, Derived, Effort, Load, Store, Tier, WriteMode};
 
-use crate::sweep::Scenario;
+use crate::simulated_disk::SimulatedDisk;
+use crate::sweep::{Scenario, open};
 use crate::{Tick, append, batch, context, read, read_segments, table, tick, write};
 
 /// Every tick, once every file has been verified.
@@ -169,4 +172,47 @@ fn a_late_tick_and_the_staleness_of_its_date_land_together() {
         let change = |store: &Store| add(store, &all[1..]);
         Scenario { name, prepare: &prepare, change: &change, observe: &with_bars, states: &states }.check();
     }
+}
+
+/// Moves date 1.
+fn move_to(store: &Store, to: &Tier) -> Result<()> {
+    match store.move_date("trade", 1, &|tier| tier != to, to, &context(1 << 30))?.rows {
+        0 => store.sync_root(),
+        _ => Ok(()),
+    }
+}
+
+/// The cold tier syncs its notes of files to remove, and the folders that it finds made.
+fn is_tidying(path: &Path) -> bool {
+    let is_file = |end| path.extension().is_some_and(|extension| extension == end);
+    !["aside", "seg", "list", "next", "log"].into_iter().any(is_file)
+        && !path.ends_with("segments")
+        && !path.ends_with("trade")
+}
+
+#[test]
+fn a_date_is_whole_in_one_tier_or_the_other() {
+    let all = vec![tick("A", 1, 1), tick("A", 2, 2), tick("B", 1, 3)];
+    let observe = |store: &Store| Ok((ticks(store)?, store.snapshot()?.tiers("trade", 1)?));
+    for (name, from, to) in [("move to cold", Tier::Hot, Tier::Cold), ("move to hot", Tier::Cold, Tier::Hot)] {
+        let prepare = |store: &Store| ingest(store, &all).and_then(|()| move_to(store, &from));
+        let (change, states) =
+            (|store: &Store| move_to(store, &to), [&from, &to].map(|tier| (all.clone(), vec![tier.clone()])));
+        let scenario = Scenario { name, prepare: &prepare, change: &change, observe: &observe, states: &states };
+        scenario.check_sparing(if to == Tier::Cold {
+            is_tidying
+        } else {
+            |path| is_tidying(path) || path.ends_with("trade")
+        });
+    }
+}
+
+#[test]
+fn a_backup_is_the_last_one_or_the_new_one() {
+    let (source, all) = (open(&SimulatedDisk::default()), [tick("A", 1, 1), tick("A", 2, 2), tick("B", 2, 3)]);
+    let earlier = open(&SimulatedDisk::default());
+    ingest(&earlier, &all[..1]).unwrap();
+    ingest(&source, &all[..2]).and_then(|()| feed(&source, &all[2..])).unwrap();
+    let back_up = |from: &Store, to: &Store| from.back_up(to, &context(1 << 30), &|_, _| ()).map(drop);
+    sweep("backup", |to| back_up(&earlier, to), |to| back_up(&source, to), &[&all[..1], &all]);
 }

@@ -1,6 +1,7 @@
 //! Fails each file operation of a change in turn, in each way, and looks at whatever that can leave.
 
 use std::fmt::Debug;
+use std::path::Path;
 use std::sync::Arc;
 
 use ticklake_core::Result;
@@ -35,12 +36,17 @@ struct Trial<'a> {
 impl<State: PartialEq + Debug> Scenario<'_, State> {
     /// Checks that every crash point leaves one of the states, and that leaving out any one sync would not.
     pub(crate) fn check(&self) {
-        self.check_from(&self.prepared(None));
+        self.check_sparing(|_| false);
+    }
+
+    /// Like [`Scenario::check`], where the syncs of some paths guard only against files being left over, or repeat others.
+    pub(crate) fn check_sparing(&self, may_be_spare: fn(&Path) -> bool) {
+        self.check_from(&self.prepared(None), may_be_spare);
     }
 
     /// Like [`Scenario::check`], where whoever prepared the database died just before their last sync.
     pub(crate) fn check_after_kill(&self) {
-        self.check_from(&self.prepared(Some(self.prepared(None).syncs().len() - 1)));
+        self.check_from(&self.prepared(Some(self.prepared(None).syncs().len() - 1)), |_| false);
     }
 
     fn prepared(&self, skipped_sync: Option<usize>) -> SimulatedDisk {
@@ -50,19 +56,21 @@ impl<State: PartialEq + Debug> Scenario<'_, State> {
         disk
     }
 
-    fn check_from(&self, prepared: &SimulatedDisk) {
+    fn check_from(&self, prepared: &SimulatedDisk, may_be_spare: fn(&Path) -> bool) {
         let name = self.name;
         let trial = Trial { faults: &Fault::ALL, skipped_sync: None, random_cuts: crate::scaled(1, 40) };
         let points = self.sweep(prepared, trial).unwrap_or_else(|flaw| panic!("{name}: {flaw}"));
 
         let disk = prepared.after_restart();
         (self.change)(&open(&disk)).unwrap();
-        for (sync, of) in disk.syncs().iter().enumerate() {
+        let syncs = disk.syncs();
+        let vital: Vec<_> = syncs.iter().enumerate().filter(|(_, of)| !may_be_spare(of)).collect();
+        for &(sync, of) in &vital {
             let trial = |random_cuts| Trial { faults: &[Fault::Kill], skipped_sync: Some(sync), random_cuts };
             let is_missed = [0, 4, 40].into_iter().any(|cuts| self.sweep(prepared, trial(cuts)).is_err());
             assert!(is_missed, "{name}: nothing is lost without sync {sync}, of {of:?}");
         }
-        println!("{name}: {points} crash points; each of {} syncs is needed", disk.syncs().len());
+        println!("{name}: {points} crash points; {} of {} syncs shown to be needed", vital.len(), syncs.len());
     }
 
     /// Returns the number of crash points, or the first flaw.

@@ -8,7 +8,7 @@
 //! - `values`: q expressions for `agg`, each with the value that it has in the only row.
 //! - `error`: pieces of the message with which it is refused.
 //!
-//! Each case runs on one thread and on several, with its tables loaded whole and in pieces, hot and cold. For the tables
+//! Each case runs on one thread and on several, with its tables loaded whole and in pieces, hot, cold and logged. For the tables
 //! that the file lists as `bars`, it also runs with their bars generated, and with those made stale by the last piece.
 //! Last, it runs through gateways. Answers are worked out from the documented rules, never recorded from a run.
 
@@ -26,14 +26,32 @@ use serde::Deserialize;
 use serde_json::{Map, Value as Json};
 use spread::{Spread, WAYS};
 use support::Row;
-use ticklake::{BarOptions, Database, ErrorKind, Field, Table, Type};
+use ticklake::{AppendOptions, BarOptions, Database, ErrorKind, Field, Table, Type};
 use ticklake_core::Value;
 use ticklake_core::time::parse_temporal;
 
 const THREADS: [usize; 2] = [1, 4];
-/// In how many pieces tables are loaded, after how many of those their bars are generated, and whether each goes cold.
-const LOADS: [(usize, Option<usize>, bool); 6] =
-    [(1, None, false), (3, None, true), (3, None, false), (3, Some(3), false), (3, Some(3), true), (3, Some(2), false)];
+/// In how many pieces tables are loaded, after how many of those their bars are generated, and where each then lies.
+const LOADS: [(usize, Option<usize>, Lies); 9] = [
+    (1, None, Lies::Hot),
+    (3, None, Lies::Cold),
+    (3, None, Lies::Hot),
+    (3, None, Lies::Log),
+    (3, None, Lies::Compacted),
+    (3, Some(3), Lies::Hot),
+    (3, Some(3), Lies::Cold),
+    (3, Some(2), Lies::Hot),
+    (3, Some(2), Lies::Log),
+];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Lies {
+    Hot,
+    Cold,
+    /// The first piece is in segments, and the others are appended.
+    Log,
+    Compacted,
+}
 
 type Object = Map<String, Json>;
 
@@ -124,22 +142,15 @@ impl Suite {
 
     fn load(&self, home: &Path) -> Vec<(String, Database)> {
         let mut databases = Vec::new();
-        for (pieces, bars_after, is_cold) in LOADS.into_iter().filter(|load| load.1.is_none() || !self.bars.is_empty())
-        {
+        for (pieces, bars_after, lies) in LOADS.into_iter().filter(|load| load.1.is_none() || !self.bars.is_empty()) {
             let bars = bars_after.map_or(String::new(), |after| format!(", bars after {after}"));
-            let way = format!("{pieces} {}pieces{bars}", if is_cold { "cold " } else { "" });
+            let way = format!("{pieces} pieces, {lies:?}{bars}");
             let folder = home.join(&way);
             std::fs::create_dir_all(&folder).unwrap();
             std::fs::write(folder.join("ticklake.toml"), &self.config).unwrap();
             for (name, fixture) in &self.tables {
                 let bars_after = bars_after.filter(|_| self.bars.contains(name));
-                Fixture::deserialize(fixture).unwrap().load(
-                    &support::open(&folder, 1),
-                    name,
-                    pieces,
-                    bars_after,
-                    is_cold,
-                );
+                Fixture::deserialize(fixture).unwrap().load(&support::open(&folder, 1), name, pieces, bars_after, lies);
             }
             databases
                 .extend(THREADS.map(|threads| (format!("{way}, {threads} threads"), support::open(&folder, threads))));
@@ -149,21 +160,26 @@ impl Suite {
 }
 
 impl Fixture {
-    fn load(self, database: &Database, name: &str, pieces: usize, bars_after: Option<usize>, is_cold: bool) {
+    fn load(self, database: &Database, name: &str, pieces: usize, bars_after: Option<usize>, lies: Lies) {
         let fields = self.columns.iter().map(|(name, ty)| Field::new(name, Type::deserialize(ty).unwrap()));
         let table = Table { name: name.to_owned(), schema: fields.collect(), time: self.time, id: self.id };
         let rows = typed(&self.rows, &table.schema);
         let size = rows.len().div_ceil(pieces);
         for piece in 0..pieces {
             let rows = &rows[rows.len().min(piece * size)..rows.len().min((piece + 1) * size)];
-            if piece == 0 || !rows.is_empty() {
+            if lies == Lies::Log && piece > 0 && table.time.is_some() {
+                let rows = support::to_arrow(&support::batch(&table, rows));
+                database.append(name, rows.into(), &AppendOptions::default()).unwrap();
+            } else if piece == 0 || !rows.is_empty() {
                 support::ingest(database, &table, rows);
             }
             if bars_after == Some(piece + 1) {
                 database.generate_bars(name, &BarOptions::default(), &|_, _| ()).unwrap();
             }
-            if is_cold {
-                support::make_cold(database);
+            match lies {
+                Lies::Cold => support::make_cold(database),
+                Lies::Compacted => _ = database.compact(&|_, _| ()).unwrap(),
+                Lies::Hot | Lies::Log => {}
             }
         }
     }

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Value as Json, json};
-use ticklake::{Database, Field, Table, Type};
+use ticklake::{Database, Field, Schema, Table, Type};
 use ticklake_core::Value;
 use ticklake_core::time::{DAY, HOUR, MINUTE, SECOND};
 
@@ -77,6 +77,15 @@ fn to_json(value: &Value) -> Json {
     }
 }
 
+fn schema(columns: &[(&str, Type)]) -> Schema {
+    columns.iter().map(|(name, ty)| Field::new(*name, *ty)).collect()
+}
+
+pub(crate) fn trade() -> Table {
+    Table { name: "trade".into(), schema: schema(&COLUMNS), time: Some("ts".into()), id: Some("sym".into()) }
+}
+
+#[derive(Clone)]
 pub(crate) struct Market {
     /// In order of arrival.
     pub(crate) ticks: Vec<Row>,
@@ -151,12 +160,13 @@ impl Market {
 
     /// Loads the ticks in up to five pieces.
     pub(crate) fn load(&self, database: &Database, rng: &mut Rng) {
-        let schema = |columns: &[(&str, Type)]| columns.iter().map(|(name, ty)| Field::new(*name, *ty)).collect();
-        let trade =
-            Table { name: "trade".into(), schema: schema(&COLUMNS), time: Some("ts".into()), id: Some("sym".into()) };
         for piece in self.ticks.chunks(self.ticks.len().div_ceil(rng.usize(1..=5))) {
-            support::ingest(database, &trade, piece);
+            support::ingest(database, &trade(), piece);
         }
+        self.load_holidays(database);
+    }
+
+    pub(crate) fn load_holidays(&self, database: &Database) {
         let schema = schema(&[("exchangeID", Type::Symbol), ("date", Type::Date)]);
         support::ingest(
             database,

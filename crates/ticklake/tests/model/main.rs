@@ -5,6 +5,7 @@
 
 mod aggregates;
 mod draw;
+mod lives;
 mod naive;
 mod series;
 #[path = "../support/spread.rs"]

@@ -10,7 +10,7 @@ use arrow_array::{Array, RecordBatch, RecordBatchIterator};
 use serde_json::Value as Json;
 use ticklake::{Answer, Database, IngestOptions, Input, Limits, Result, Schema, Table, TierOptions, Type};
 use ticklake_core::time::Zone;
-use ticklake_core::{Column, NULL, Text, Value};
+use ticklake_core::{Batch, Column, NULL, Text, Value};
 
 pub(crate) type Row = Vec<Value>;
 
@@ -32,11 +32,28 @@ pub(crate) fn ingest(database: &Database, table: &Table, rows: &[Row]) {
 
 /// Adds rows to a table, perhaps in place of those that it has on their dates.
 pub(crate) fn write(database: &Database, table: &Table, rows: &[Row], replace: bool) {
-    let arrays = table.schema.iter().enumerate().map(|(place, field)| {
-        let column = column(field.ty, rows.iter().map(|row| &row[place]));
-        (&field.name, column.to_arrow(&Zone::UTC).unwrap())
-    });
-    let batch = RecordBatch::try_from_iter(arrays).unwrap();
+    write_batch(database, table, &batch(table, rows), replace).unwrap();
+}
+
+pub(crate) fn batch(table: &Table, rows: &[Row]) -> Batch {
+    let columns =
+        table.schema.iter().enumerate().map(|(place, field)| column(field.ty, rows.iter().map(|row| &row[place])));
+    Batch::new(table.schema.clone(), columns.collect(), rows.len())
+}
+
+pub(crate) fn to_arrow(batch: &Batch) -> RecordBatch {
+    let arrays = batch.columns().iter().map(|column| column.to_arrow(&Zone::UTC).unwrap());
+    RecordBatch::try_from_iter(batch.schema().names().zip(arrays)).unwrap()
+}
+
+/// How many rounds to run: few, unless `TICKLAKE_LONG` is set.
+#[allow(dead_code)]
+pub(crate) fn scaled(quick: usize, long: usize) -> usize {
+    if std::env::var_os("TICKLAKE_LONG").is_some() { long } else { quick }
+}
+
+pub(crate) fn write_batch(database: &Database, table: &Table, batch: &Batch, replace: bool) -> Result<()> {
+    let batch = to_arrow(batch);
     let options = IngestOptions {
         time: table.time.clone(),
         id: table.id.clone(),
@@ -46,7 +63,7 @@ pub(crate) fn write(database: &Database, table: &Table, rows: &[Row], replace: b
         ..IngestOptions::default()
     };
     let input = Input::Arrow(Box::new(RecordBatchIterator::new([Ok(batch.clone())], batch.schema())));
-    database.ingest(&table.name, vec![input], &options, &|_, _| ()).unwrap();
+    database.ingest(&table.name, vec![input], &options, &|_, _| ()).map(drop)
 }
 
 fn column<'a>(ty: Type, values: impl Iterator<Item = &'a Value>) -> Column {

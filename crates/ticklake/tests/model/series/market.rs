@@ -32,6 +32,7 @@ const FILTERS: [Filter; 4] = [
     (r#"[["=", "size", 9], ["=", "price", 1]]"#, |tick| tick.size == Some(9) && tick.price == Some(1.0)),
 ];
 
+#[derive(Clone)]
 pub(super) struct Tick {
     pub(super) time: i64,
     pub(super) id: &'static str,
@@ -64,6 +65,17 @@ pub(super) fn stamped(time: i64, id: &str, rest: impl IntoIterator<Item = Value>
     [timestamp(Some(time)), id.into()].into_iter().chain(rest).collect()
 }
 
+/// One of the [`TABLES`].
+fn table([name, time, id]: [&str; 3]) -> Table {
+    let schema = [time, id].into_iter().chain(FIELDS).zip(TYPES).map(|(name, ty)| Field::new(name, ty)).collect();
+    Table { name: name.into(), schema, time: Some(time.into()), id: Some(id.into()) }
+}
+
+fn rows(table: &Table, ticks: &[Tick]) -> Vec<Row> {
+    ticks.iter().map(|tick| table.schema.names().map(|column| tick.get(column)).collect()).collect()
+}
+
+#[derive(Clone)]
 pub(super) struct Market {
     /// Each table's ticks by time, and then arrival.
     tables: Vec<Vec<Tick>>,
@@ -85,22 +97,30 @@ impl Market {
         };
         let centre = centre.parse::<Timestamp>().unwrap().as_nanosecond() as i64;
         let mut market = Self { tables: Vec::new(), centre, zone, step, steps };
-        for ([name, time, id], size) in TABLES.into_iter().zip([size, size.min(15_000), size.min(100)]) {
+        for (table, size) in TABLES.map(table).into_iter().zip([size, size.min(15_000), size.min(100)]) {
             let nulls_in_ten = pick(rng, &[0, 1, 6]);
             let mut ticks: Vec<Tick> = (0..size).map(|_| market.tick(rng, nulls_in_ten)).collect();
             if rng.bool() {
                 ticks.sort_by_key(|tick| tick.time);
             }
-            let columns = [&[time, id][..], &FIELDS].concat();
-            let schema = columns.iter().zip(TYPES).map(|(name, ty)| Field::new(*name, ty)).collect();
-            let table = Table { name: name.into(), schema, time: Some(time.into()), id: Some(id.into()) };
             for piece in ticks.chunks(size.div_ceil(rng.usize(1..=4))) {
-                let rows: Vec<Row> = piece.iter().map(|tick| cells(Some(tick), &columns)).collect();
-                support::ingest(database, &table, &rows);
+                support::ingest(database, &table, &rows(&table, piece));
             }
             ticks.sort_by_key(|tick| tick.time);
             market.tables.push(ticks);
         }
+        market
+    }
+
+    pub(super) fn trades(&self) -> (Table, Vec<Row>) {
+        (table(TABLES[0]), rows(&table(TABLES[0]), &self.tables[0]))
+    }
+
+    /// The market in which just these of the trades have arrived, in this order.
+    pub(super) fn with_trades(&self, arrived: &[usize]) -> Self {
+        let mut market = self.clone();
+        market.tables[0] = arrived.iter().map(|tick| self.tables[0][*tick].clone()).collect();
+        market.tables[0].sort_by_key(|tick| tick.time);
         market
     }
 

@@ -11,10 +11,12 @@ mod sliding;
 
 use fastrand::Rng;
 use serde_json::{Value as Json, json};
+use ticklake::{Database, Table};
 use ticklake_core::Value;
 
 use self::functions::{Function, Window};
 use self::market::{Market, Request, named};
+use crate::lives::{Judge, World};
 use crate::spread::{Spread, WAYS};
 use crate::support::{self, Row};
 
@@ -29,13 +31,25 @@ struct Question<'a> {
     rows: Vec<(Row, Option<Window<'a>>)>,
 }
 
-const KINDS: [for<'a> fn(&'a Market, &mut Rng) -> Question<'a>; 4] =
-    [buckets::draw, sliding::draw, joins::draw_window_join, joins::draw_time_join];
+type Kind = for<'a> fn(&'a Market, &mut Rng) -> Question<'a>;
+
+const KINDS: [Kind; 4] = [buckets::draw, sliding::draw, joins::draw_window_join, joins::draw_time_join];
 
 /// If the windows hold more ticks than this in all, only a sample of them is aggregated. Every window's count is checked.
 const MOST_AGGREGATED: usize = 40_000;
 
 impl<'a> Question<'a> {
+    fn draw(kind: Kind, market: &'a Market, rng: &mut Rng) -> (Self, Vec<Function>) {
+        let mut question = kind(market, rng);
+        // An id is read whole if any function looks behind its window, so a large table gets few at a time.
+        let count = if market.is_large() { 1 } else { 5 };
+        let functions: Vec<Function> = (0..count).map(|_| functions::draw(rng, market.step)).collect();
+        if question.api != "joinByTime" {
+            question.aggregate(&functions);
+        }
+        (question, functions)
+    }
+
     /// A question for `aggregate`. Each row comes with what it is sorted by.
     fn summary(request: Request, copied: &[&str], mut rows: Vec<(impl Ord, Row, Window<'a>)>) -> Self {
         rows.sort_by(|a, b| a.0.cmp(&b.0));
@@ -75,6 +89,26 @@ impl<'a> Question<'a> {
     }
 }
 
+/// A market whose other tables are loaded, and whose trades are still to come.
+pub(crate) fn world(rng: &mut Rng, database: &Database) -> Box<dyn World> {
+    let market = Market::new(rng, 150, database);
+    database.delete_table("trade").unwrap();
+    Box::new(market)
+}
+
+impl World for Market {
+    fn pool(&self) -> (Table, Vec<Row>) {
+        self.trades()
+    }
+
+    fn question(&self, ticks: &[usize], seed: u64, ask: &mut dyn FnMut(&str, &Json, Judge)) {
+        let (mut rng, market) = (Rng::with_seed(seed), self.with_trades(ticks));
+        let (question, functions) = Question::draw(KINDS[rng.usize(..KINDS.len())], &market, &mut rng);
+        let (api, json) = (question.api, question.json.clone());
+        ask(api, &json, Box::new(move |got| support::difference(got, &question.answer(&functions, got))));
+    }
+}
+
 /// Returns how many of the answers came in more batches than there are ids with ticks.
 fn holds_for_random_requests(seed: u64, ticks: usize, requests: usize) -> usize {
     let mut rng = Rng::with_seed(seed);
@@ -87,13 +121,7 @@ fn holds_for_random_requests(seed: u64, ticks: usize, requests: usize) -> usize 
         if asked == requests / 2 {
             support::make_cold(&databases[0]);
         }
-        let mut question = draw(&market, &mut rng);
-        // An id is read whole if any function looks behind its window, so a large table gets few at a time.
-        let count = if market.is_large() { 1 } else { 5 };
-        let functions: Vec<Function> = (0..count).map(|_| functions::draw(&mut rng, market.step)).collect();
-        if question.api != "joinByTime" {
-            question.aggregate(&functions);
-        }
+        let (question, functions) = Question::draw(*draw, &market, &mut rng);
         let (api, json) = (question.api, question.json.clone());
         let asked = format!("seed {seed}: {api} {json}");
         let (schema, got) = support::ask(&databases[0], api, &json).unwrap_or_else(|error| panic!("{asked}: {error}"));
