@@ -4,13 +4,12 @@ use std::io::Cursor;
 
 use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
 use bytes::Bytes;
-use serde_json::value::RawValue;
 use ticklake_core::{Batch, Catalog, Context, Error, Limits, Result, Table};
 use ticklake_ingest::{IngestOptions, Input, Loader, Outcome};
 use ticklake_store::{Backlog, Store};
 
-use crate::Database;
 use crate::bars::refuse_bar_table;
+use crate::{Database, json_rows};
 
 /// Below this, waking other threads to read the rows takes longer than reading them.
 const PARALLEL_BYTES: usize = 2 << 20;
@@ -83,7 +82,7 @@ impl Database {
             Rows::Arrow(reader) => (Input::Arrow(reader), 1),
             Rows::Bytes(bytes) => {
                 let threads = if bytes.len() < PARALLEL_BYTES { 1 } else { self.context.limits().threads };
-                let Some(bytes) = list_as_lines(bytes)? else { return Ok(Appended::default()) };
+                let Some(bytes) = json_rows::as_lines(bytes)? else { return Ok(Appended::default()) };
                 (Input::Bytes("the rows".to_owned(), Box::new(Cursor::new(bytes))), threads)
             }
         };
@@ -157,33 +156,4 @@ impl AppendOptions {
             _ => Ok(()),
         }
     }
-}
-
-/// A JSON list as JSON Lines, so that line 3 is its third row, or nothing if it is empty. Other bytes are left alone.
-fn list_as_lines(bytes: Bytes) -> Result<Option<Bytes>> {
-    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii_start();
-    let mut marks = text.iter().filter(|byte| !byte.is_ascii_whitespace());
-    let refuse = |why: String| Error::invalid(format!("the rows: {why}"));
-    let is_list = marks.next() == Some(&b'[') && marks.next().is_none_or(|mark| !mark.is_ascii_alphabetic());
-    if !is_list && !text.starts_with(b"{") {
-        return Ok(Some(bytes));
-    }
-    let rows: Vec<&RawValue> = match is_list {
-        true => serde_json::from_slice(text).map_err(|error| refuse(format!("this is not a JSON list: {error}")))?,
-        // One object may be spread over several lines.
-        false => match serde_json::from_slice(text) {
-            Ok(row) => vec![row],
-            Err(_) => return Ok(Some(bytes)),
-        },
-    };
-    let mut lines = Vec::with_capacity(bytes.len());
-    for (number, row) in (1..).zip(&rows) {
-        if !row.get().starts_with('{') {
-            return Err(refuse(format!("row {number} is not an object of columns and their values")));
-        }
-        // Within a string, JSON has no raw line break.
-        lines.extend(row.get().bytes().map(|byte| if matches!(byte, b'\n' | b'\r') { b' ' } else { byte }));
-        lines.push(b'\n');
-    }
-    Ok((!rows.is_empty()).then(|| lines.into()))
 }

@@ -61,6 +61,7 @@ mod check;
 mod database;
 mod gateway;
 mod ingest;
+mod json_rows;
 mod output;
 mod preview;
 mod query;
