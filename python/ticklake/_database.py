@@ -7,9 +7,10 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from ticklake import _ticklake
+from ticklake._cluster import Cluster, on
 from ticklake._inputs import ArrowStream, Source, inputs
 from ticklake._live import AppendReport, Appends
 from ticklake._queries import Queries, Request
@@ -142,15 +143,30 @@ class Database(Queries, Appends):
         """What `ticklake.open` takes: the folder, or the URL of a published database."""
         return self._native.path
 
-    def query(self, api: str, request: Request) -> pa.Table:
-        """Answers a request to the API of this name, such as `getStats`."""
-        return self._native.query(api, request)
+    def query(self, api: str, request: Request, *, cluster: Cluster = None) -> pa.Table:
+        """Answers a request to the API of this name, such as `getStats`.
 
-    def stream(self, api: str, request: Request) -> pa.RecordBatchReader:
+        With `cluster="ray"`, the work is done by the Ray cluster that this process has joined.
+        """
+        return on(cluster, self._native).query(api, request)
+
+    def export(
+        self, api: str, request: Request, folder: str | os.PathLike[str], *, cluster: Cluster = None
+    ) -> list[Path]:
+        """Like `query`, but writes a new folder of Parquet files, and returns those in the order of their rows.
+
+        On a cluster the workers write them, unless their results must be merged.
+        """
+        return on(cluster, self._native).export(api, request, Path(folder).expanduser())
+
+    def _named(self, api: str, arguments: dict[str, Any]) -> pa.Table:
+        return self.query(api, arguments, cluster=arguments.pop("cluster", None))
+
+    def stream(self, api: str, request: Request, *, cluster: Cluster = None) -> pa.RecordBatchReader:
         """Like `query`, but computes the batches as they are read, from the data as it is now."""
         import pyarrow as pa
 
-        return pa.RecordBatchReader.from_batches(*self._native.stream(api, request))
+        return pa.RecordBatchReader.from_batches(*on(cluster, self._native).stream(api, request))
 
     def explain(self, api: str, request: Request) -> str:
         """Checks a request and describes what it would read and skip, without running it."""
@@ -275,6 +291,7 @@ class Database(Queries, Appends):
         *,
         only: str | Iterable[str] = (),
         timeout: float | dt.timedelta | None = None,
+        cluster: Cluster = None,
     ) -> BarReport:
         """Stores a table's minute and day bars, where they are missing or stale. Each date commits by itself.
 
@@ -283,13 +300,14 @@ class Database(Queries, Appends):
             date: The UTC date or dates to look at. By default they are all looked at.
             only: The minute columns to store. The others are computed for any request that needs them.
             timeout: How long to go on for, as a `timedelta` or in milliseconds. Another call resumes.
+            cluster: `"ray"` has each date done by a task of the Ray cluster that this process has joined.
         """
         dates = [] if date is None else _dates(date)
         columns = [only] if isinstance(only, str) else list(only)
         limit = timeout if timeout is None or isinstance(timeout, dt.timedelta) else dt.timedelta(milliseconds=timeout)
         if limit is not None and limit <= dt.timedelta(0):
             raise RequestError(f"timeout: expected a time above 0, not {timeout}")
-        return BarReport(*self._native.generate_bars(table, dates, columns, limit))
+        return BarReport(*on(cluster, self._native).generate_bars(table, dates, columns, limit))
 
     def tier(
         self,

@@ -32,9 +32,13 @@ impl Cluster {
         Self { place: Arc::new(Place::local(site)), ticks, workers: workers.max(1) }
     }
 
-    /// How many tasks are kept running or queued.
+    /// How many tasks are kept running or queued for so many workers.
+    pub fn ahead_of(workers: usize) -> usize {
+        workers.max(1).saturating_mul(3)
+    }
+
     pub(crate) fn ahead(&self) -> usize {
-        self.workers.saturating_mul(3)
+        Self::ahead_of(self.workers)
     }
 
     pub(crate) fn task(&self, plan: Plan) -> Task {

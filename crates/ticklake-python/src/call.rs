@@ -2,9 +2,9 @@
 
 use std::cell::Cell;
 
-use pyo3::exceptions::{PyOSError, PyRuntimeError, PyTimeoutError, PyValueError};
+use pyo3::exceptions::{PyException, PyOSError, PyRuntimeError, PyTimeoutError, PyValueError};
 use pyo3::prelude::*;
-use ticklake::{ErrorKind, Result};
+use ticklake::{Error, ErrorKind, Result};
 
 pyo3::create_exception!(
     ticklake,
@@ -22,6 +22,15 @@ thread_local! {
 pub(crate) fn is_interrupted() -> bool {
     let raised = Python::try_attach(|py| py.check_signals().err()).flatten();
     raised.map(|raised| INTERRUPTION.set(Some(raised))).is_some()
+}
+
+/// The error for what a cluster's scheduler raised. An interruption is kept, for the call to raise again.
+pub(crate) fn raised_in_callback(py: Python<'_>, raised: PyErr) -> Error {
+    if raised.is_instance_of::<PyException>(py) {
+        return Error::new(ErrorKind::Unavailable, format!("cluster: {raised}"));
+    }
+    INTERRUPTION.set(Some(raised));
+    Error::new(ErrorKind::Cancelled, "cancelled")
 }
 
 /// Does `work` while other Python threads run.

@@ -50,6 +50,16 @@ impl Database {
         self.0.path().as_os_str()
     }
 
+    /// The same database, on so many workers. `start` gives a task to one, and returns an iterator of its answer.
+    fn on(&self, start: Py<PyAny>, count: usize) -> Self {
+        Self(self.0.on(std::sync::Arc::new(crate::cluster::Workers { start, count })))
+    }
+
+    fn export(&self, py: Python<'_>, api: &str, request: &Bound<'_, PyAny>, folder: PathBuf) -> PyResult<Vec<PathBuf>> {
+        let request = read_request(request)?;
+        self.call(py, |database| database.export(api, &request, &folder))
+    }
+
     fn query<'py>(&self, py: Python<'py>, api: &str, request: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         let request = read_request(request)?;
         self.table(py, |database| database.query(api, &request))

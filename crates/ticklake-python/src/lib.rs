@@ -3,6 +3,7 @@
 mod aggregate;
 mod arrow;
 mod call;
+mod cluster;
 mod database;
 mod json;
 
@@ -21,6 +22,8 @@ mod _ticklake {
     use crate::aggregate::aggregate;
     #[pymodule_export]
     use crate::call::RequestError;
+    #[pymodule_export]
+    use crate::cluster::Worker;
     #[pymodule_export]
     use crate::database::{Database, request_text};
 

@@ -20,6 +20,8 @@ pub struct Database {
     /// Held while crowded segments are merged.
     pub(crate) compacting: Arc<Mutex<()>>,
     pub(crate) gateway: Arc<crate::gateway::Gateway>,
+    /// Who does its work, if not this process.
+    pub(crate) workers: Option<Arc<dyn crate::Workers>>,
 }
 
 impl Database {
@@ -49,7 +51,14 @@ impl Database {
             None => Store::new(std::path::absolute(&path).map_err(unfit)?),
         };
         let (store, context) = (Arc::new(store), Context::new(limits));
-        Ok(Self { store, context, settings: Arc::default(), compacting: Arc::default(), gateway: Arc::default() })
+        Ok(Self {
+            store,
+            context,
+            settings: Arc::default(),
+            compacting: Arc::default(),
+            gateway: Arc::default(),
+            workers: None,
+        })
     }
 
     /// The folder.

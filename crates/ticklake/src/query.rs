@@ -8,10 +8,11 @@ use ticklake_api::Settings;
 use ticklake_core::plan::{Plan, Query};
 use ticklake_core::{Batch, Catalog, Column, Context, Error, Result, Text, Type};
 use ticklake_engine::Stream;
-use ticklake_gateway::{Division, Explanation, Layout, wire};
+use ticklake_gateway::{Cluster, Division, Explanation, Layout, wire};
 use ticklake_store::Snapshot;
 
 use crate::bars::WithBars;
+use crate::gateway::Own;
 use crate::{Answer, Database};
 
 impl Database {
@@ -78,8 +79,14 @@ impl Database {
         plan: impl Fn(&WithBars) -> Result<Query>,
         next: impl Fn(WithBars, &Query) -> Result<T>,
     ) -> Result<T> {
-        let own = self.catalog(snapshot)?;
+        let mut own = self.catalog(snapshot)?;
+        own.workers.clone_from(&self.workers);
         if !own.settings.backends().is_empty() {
+            if self.workers.is_some() {
+                return Err(Error::invalid(
+                    "cluster: a gateway's work is done by its back ends; ask it with no cluster",
+                ));
+            }
             return self.as_gateway(&own, plan, next);
         }
         let query = plan(&own)?;
@@ -118,7 +125,7 @@ impl Database {
 }
 
 impl WithBars {
-    fn answer(self, query: &Query) -> Result<Answer> {
+    pub(crate) fn answer(self, query: &Query) -> Result<Answer> {
         let context = self.context.clone();
         let mut answer = Answer::new(self.start(query)?, query, context);
         answer.keys = if query.describes { 0 } else { query.keys };
@@ -141,7 +148,7 @@ impl WithBars {
     }
 
     fn explain(self, query: &Query) -> Result<String> {
-        let Some(division) = self.division(query) else {
+        let Some(division) = self.division(query).filter(|_| self.routes.is_some()) else {
             return ticklake_engine::explain(query, Arc::new(self.clone()), &self.context);
         };
         let Explanation { asked, rest } = division.explain(query)?;
@@ -152,7 +159,12 @@ impl WithBars {
 
     /// How a query is divided, unless it all runs here.
     pub(crate) fn division(&self, query: &Query) -> Option<Division> {
-        let routes = self.routes.as_ref()?.only(query.procs.clone());
-        Some(Division::new(Arc::new(self.clone()), Layout::Gateway(routes.into()), &self.context))
+        let layout = match self.workers.as_ref().filter(|_| !query.describes) {
+            Some(workers) => Layout::Cluster(
+                Cluster::new(Arc::new(Own(self.clone())), Arc::new(self.clone()), workers.count()).into(),
+            ),
+            None => Layout::Gateway(self.routes.as_ref()?.only(query.procs.clone()).into()),
+        };
+        Some(Division::new(Arc::new(self.clone()), layout, &self.context))
     }
 }

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 
 from ticklake import _ticklake
+from ticklake._cluster import Cluster, on
 
 Json: TypeAlias = Any
 
@@ -97,5 +98,5 @@ def columns_of(plan: Json) -> dict[str, str]:
     return dict(database(None).plan_columns(json.dumps({"plan": plan})))
 
 
-def table_of(plan: Json, path: Path | None) -> pa.Table:
-    return database(path).run_plan(json.dumps({"plan": plan}, check_circular=False))
+def table_of(plan: Json, path: Path | None, cluster: Cluster = None) -> pa.Table:
+    return on(cluster, database(path)).run_plan(json.dumps({"plan": plan}, check_circular=False))

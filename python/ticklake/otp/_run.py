@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ticklake._cluster import Cluster
 from ticklake.otp import _plan as plan
 from ticklake.otp._checks import flag, refuse
 from ticklake.otp._config import config
@@ -30,11 +31,13 @@ def run(
     date: Time | None = None,
     timezone: str | None = None,
     require_dict: bool = False,
+    cluster: Cluster = None,
     **others: object,
 ) -> pd.DataFrame | dict[str, pd.DataFrame]:
     """Computes a source's ticks, as a frame or, for several symbols or with `require_dict`, a frame for each symbol.
 
     The range is the one given here, or else the source's, or else `config`'s. Times are shown in the query's zone.
+    With `cluster="ray"`, the work is done by the Ray cluster that this process has joined.
     """
     refuse("run", others, running=False, time_as_nsec=True)
     stream, zone = stream_of(query), config.zone(timezone)
@@ -47,7 +50,7 @@ def run(
         run = replace(run, symbols=symbols_of(symbols, run))
     is_dict = flag("require_dict", require_dict) or len(run.symbols) > 1 or hasattr(symbols, "_stream")
     try:
-        frames = _frames(_table(stream, run), run.symbols)
+        frames = _frames(_table(stream, run, cluster), run.symbols)
     except RecursionError:
         raise ValueError("the query has too many steps, or an operation nests too deeply") from None
     return frames if is_dict else frames[run.symbols[0]]
@@ -77,7 +80,7 @@ def symbols_of(symbols: Any, run: Run) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
-def _table(stream: Stream, run: Run) -> pa.Table:
+def _table(stream: Stream, run: Run, cluster: Cluster = None) -> pa.Table:
     """The result by id, in the frame's types. It ends with the id if there are several."""
     rows = stream.plan(run)
     if not stream.is_by_id:
@@ -86,7 +89,7 @@ def _table(stream: Stream, run: Run) -> pa.Table:
     columns |= {field: _shown(stream.column(field), type, run) for field, type in stream.fields.items()}
     if len(run.symbols) > 1:
         columns[ID] = plan.column(ID)
-    return plan.table_of(plan.then(rows, project=plan.named(columns)), stream.database)
+    return plan.table_of(plan.then(rows, project=plan.named(columns)), stream.database, cluster)
 
 
 def _shown(value: Json, type: str, run: Run) -> Json:

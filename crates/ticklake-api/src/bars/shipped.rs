@@ -30,6 +30,7 @@ impl Bars {
     /// # Errors
     /// If the pieces do not fit the table.
     pub fn of_pieces(source: &Table, pieces: &BarPieces) -> Result<Self> {
+        pieces.minute.iter().chain(&pieces.day).try_for_each(|piece| piece.expr.check())?;
         let (time, id) = source.time_and_id()?;
         let keys = [Field::new(time, Type::Timestamp), Field::new(id, Type::Symbol)];
         let table = |level: Level, pieces: &[Named], input: &Schema| {

@@ -4,6 +4,7 @@
 //! on the id into the scan, reads only the columns that are used, and sorts only where the order can be seen.
 
 mod buckets;
+mod check;
 mod display;
 mod period;
 mod series;

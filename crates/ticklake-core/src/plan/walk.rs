@@ -37,6 +37,17 @@ impl Plan {
         Ok(Self::Apply(Box::new(input), operator))
     }
 
+    /// The last step's [`Operator::series`], to change it.
+    pub fn series_mut(&mut self) -> Option<&mut Series> {
+        let Self::Apply(_, operator) = self else { return None };
+        match &mut **operator {
+            Operator::Summarise(summary) => Some(&mut summary.series),
+            Operator::JoinWindows(join) => Some(&mut join.series),
+            Operator::JoinByTime(join) => Some(&mut join.series),
+            _ => None,
+        }
+    }
+
     /// The table of each scan.
     pub fn scans(&self) -> Vec<&str> {
         match self {
@@ -63,16 +74,6 @@ impl Operator {
             Self::Summarise(summary) => Some(&summary.series),
             Self::JoinWindows(join) => Some(&join.series),
             Self::JoinByTime(join) => Some(&join.series),
-            _ => None,
-        }
-    }
-
-    /// Like [`Operator::series`], to change it.
-    pub fn series_mut(&mut self) -> Option<&mut Series> {
-        match self {
-            Self::Summarise(summary) => Some(&mut summary.series),
-            Self::JoinWindows(join) => Some(&mut join.series),
-            Self::JoinByTime(join) => Some(&mut join.series),
             _ => None,
         }
     }

@@ -31,20 +31,9 @@ pub(super) struct Picks {
     pub(super) numbers: Vec<i64>,
 }
 
-/// The expressions by which ticks are chosen.
-pub(super) fn exprs_of(chosen: &Chosen) -> Vec<&Expr> {
-    match chosen {
-        Chosen::Own | Chosen::First(_) | Chosen::Last(_) => Vec::new(),
-        Chosen::Extreme { by, .. } => vec![by],
-        Chosen::Distinct { keys, .. } => keys.iter().collect(),
-        Chosen::Quantiles { by, .. } => by.iter().map(|(key, _)| key).collect(),
-        Chosen::Partition { key, weight, .. } => vec![key, weight],
-    }
-}
-
 impl Chooser {
     pub(super) fn new(chosen: &Chosen, or_nulls: bool, input: &Schema) -> Result<Self> {
-        let mut exprs = exprs_of(chosen).into_iter().map(|expr| bind(expr, input)).collect::<Result<Vec<_>>>()?;
+        let mut exprs = chosen.exprs().into_iter().map(|expr| bind(expr, input)).collect::<Result<Vec<_>>>()?;
         match chosen {
             Chosen::Extreme { by, .. } => drop(bind(&Expr::call(Aggregate::Max, [by.clone()]), input)?),
             Chosen::Quantiles { count: 0, .. } | Chosen::Partition { count: 0, .. } => {

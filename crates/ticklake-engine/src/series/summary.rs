@@ -10,7 +10,7 @@ use ticklake_core::{Batch, Column, Context, Error, Field, Result, Schema, Text, 
 
 use super::align::{Aligned, align};
 use super::buckets::{Bucketing, Edges};
-use super::choice::{Chooser, Picks, exprs_of};
+use super::choice::{Chooser, Picks};
 use super::layout::Layout;
 use super::sliding::Sliding;
 use super::{
@@ -48,8 +48,7 @@ pub(crate) fn summarise(planner: &Planner, input: &Plan, summary: &Summary) -> R
     let condition =
         if let Frames::Buckets { cut: Cut::Condition { condition, .. }, .. } = frames { Some(condition) } else { None };
     let named = columns_in(keys.iter().chain(outputs).chain(choice.iter().flat_map(|choice| &choice.fields)));
-    let others =
-        choice.iter().flat_map(|choice| exprs_of(&choice.ticks)).chain(condition).flat_map(|expr| expr.columns());
+    let others = choice.iter().flat_map(|choice| choice.ticks.exprs()).chain(condition).flat_map(|expr| expr.columns());
     let mut input = Input::first(planner, input, series, named.chain(others))?;
     input.ticks = input.ticks.during_periods(&[Period::of(series.start..series.end.saturating_add(1))]);
 

@@ -77,9 +77,7 @@ impl Splitter<'_> {
             return Ok(tests.fold(plan.clone(), Plan::then));
         }
         let mut plan = plan.with_inputs(&mut |input| self.restricted(input, ids))?;
-        if let Plan::Apply(_, operator) = &mut plan
-            && let Some(listed) = operator.series_mut().and_then(|series| series.ids.as_mut())
-        {
+        if let Some(listed) = plan.series_mut().and_then(|series| series.ids.as_mut()) {
             listed.retain(|id| RangeBounds::<str>::contains(&ids, id.as_str()));
         }
         Ok(plan)

@@ -16,7 +16,7 @@ pub(crate) use chain::Chain;
 use chain::{during, normalised};
 pub(crate) use states::keep_wanted;
 use ticklake_api::Level;
-use ticklake_core::plan::{Aggregation, Named, Operator, Plan};
+use ticklake_core::plan::{Aggregation, Named, Operator, Plan, Series};
 use ticklake_core::time::ALL_TIME;
 use ticklake_core::{Expr, Result};
 
@@ -32,6 +32,8 @@ pub(crate) enum Part {
     States(Feed),
     /// The ticks that a chain of conditions picks.
     Ticks(Chain),
+    /// Series that arrive by ranges of time. Their `ids` are found first, if there is a plan for that.
+    Series { feed: Feed, series: Series, ids: Option<Plan> },
 }
 
 /// Where a plan's rows are computed.
@@ -77,6 +79,11 @@ impl Splitter<'_> {
                 Some(cluster) if plan.inputs().into_iter().any(|input| Chain::of(input).is_some()) => {
                     Piece::Away(Feed::of(plan, [cluster.task(plan.clone())]))
                 }
+                None if let Operator::Summarise(summary) = operator
+                    && let Some(sorted) = self.whole_frames(plan, input, summary)? =>
+                {
+                    Piece::Here(sorted)
+                }
                 _ => Piece::Here(plan.with_inputs(&mut |input| self.table(input))?),
             },
         })
@@ -110,6 +117,7 @@ impl Splitter<'_> {
         let what = match &part {
             Part::Rows(_) => "the rows".to_owned(),
             Part::States(_) => "the states".to_owned(),
+            Part::Series { .. } => "the buckets".to_owned(),
             Part::Ticks(chain) => format!("the ticks of {}", chain.table),
         };
         let name = format!("{what} that arrive (#{})", self.parts.len() + 1);

@@ -69,6 +69,7 @@ impl<R: Read> Reader<R> {
     fn frame(&mut self) -> Result<Frame> {
         let (mut kind, mut length) = ([HEARTBEAT[0]], [0; 4]);
         while kind == HEARTBEAT {
+            self.context.check()?;
             self.source.read_exact(&mut kind).map_err(failure)?;
         }
         let kind = Some(kind[0]).filter(|kind| [MESSAGE, ROWS, FAILURE, END].contains(kind)).ok_or_else(garbled)?;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use arrow_buffer::Buffer;
 use ticklake_core::{Catalog, Error, Result};
 
 use super::entry::{Entry, entries};
@@ -31,6 +32,10 @@ pub(crate) struct Tail {
     is_marked: bool,
 }
 
+fn cut_short(file: &LogFile) -> Error {
+    Error::damaged(&file.path, "it is cut short or fails a checksum; see `ticklake verify --help`")
+}
+
 impl Tail {
     /// The whole of a log as it is now. `known` is what was read before, of this log or another.
     ///
@@ -52,16 +57,22 @@ impl Tail {
                 return Ok(Arc::new(tail));
             }
         }
+        Self::empty(name, &file).read_on(&mut file)?.map(Arc::new).ok_or_else(|| cut_short(&file))
+    }
+
+    /// A log as it was when it had so many bytes.
+    pub(crate) fn read_up_to(folder: &Folder, name: &str, bytes: u64) -> Result<Arc<Self>> {
+        let mut file = LogFile::open(folder, name, Access::Read)?;
+        let mut tail = Self::empty(name, &file);
+        let frames = file.frames_after(tail.end)?;
+        tail.add_frames(frames.into_iter().filter(|(_, end)| end.offset <= bytes))?;
+        if tail.end.offset == bytes { Ok(Arc::new(tail)) } else { Err(cut_short(&file)) }
+    }
+
+    fn empty(name: &str, file: &LogFile) -> Self {
         let (name, path, end) = (name.to_owned(), file.path.clone(), Position::start(name));
         let (tables, keys) = Default::default();
-        let empty = Self { name, path, end, torn_bytes: 0, pieces: 0, tables, keys, is_marked: false };
-        let cut = || {
-            Error::damaged(
-                &folder.file(&empty.name),
-                "it is cut short or fails a checksum; see `ticklake verify --help`",
-            )
-        };
-        empty.clone().read_on(&mut file)?.map(Arc::new).ok_or_else(cut)
+        Self { name, path, end, torn_bytes: 0, pieces: 0, tables, keys, is_marked: false }
     }
 
     /// Whether the mark is at the end, or before it.
@@ -75,14 +86,19 @@ impl Tail {
         if !self.fits(file) && frames.iter().all(|(_, end)| Some(*end) != file.mark) {
             return Ok(None);
         }
+        self.add_frames(frames)?;
+        (self.torn_bytes, self.is_marked) = (file.length.saturating_sub(self.end.offset), file.mark == Some(self.end));
+        Ok(Some(self))
+    }
+
+    fn add_frames(&mut self, frames: impl IntoIterator<Item = (Buffer, Position)>) -> Result<()> {
         for (payload, end) in frames {
             for (table, entry) in entries(payload).ok_or_else(|| Error::damaged(&self.path, "a frame is malformed"))? {
                 self.add(table, entry, end);
             }
             self.end = end;
         }
-        (self.torn_bytes, self.is_marked) = (file.length.saturating_sub(self.end.offset), file.mark == Some(self.end));
-        Ok(Some(self))
+        Ok(())
     }
 
     fn add(&mut self, table: String, entry: Entry, end: Position) {

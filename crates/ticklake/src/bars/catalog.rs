@@ -10,6 +10,7 @@ use ticklake_gateway::Routes;
 use ticklake_store::{Derived, Snapshot};
 
 use super::refuse_bar_table;
+use crate::Workers;
 
 /// The tables that always have bars, as in KX's accelerators.
 const WITH_BARS: [&str; 2] = ["Trade", "Quote"];
@@ -20,6 +21,8 @@ pub(crate) struct WithBars {
     pub(crate) settings: Arc<Settings>,
     /// In a gateway, the tables of the snapshot and of the back ends. Those are read only through a `Division`.
     pub(crate) routes: Option<Arc<Routes>>,
+    /// On a cluster, who reads the ticks.
+    pub(crate) workers: Option<Arc<dyn Workers>>,
     pub(crate) context: Context,
     /// For each of the tables, its bars once they have been asked for.
     bars: Arc<[OnceLock<Box<Result<Bars>>>]>,
@@ -27,7 +30,7 @@ pub(crate) struct WithBars {
 
 impl WithBars {
     pub(crate) fn new(snapshot: Arc<Snapshot>, settings: Arc<Settings>, context: Context) -> Self {
-        Self { bars: unknown_bars(&*snapshot), snapshot, settings, routes: None, context }
+        Self { bars: unknown_bars(&*snapshot), snapshot, settings, routes: None, workers: None, context }
     }
 
     /// The tables of a gateway whose own these are.

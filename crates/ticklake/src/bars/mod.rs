@@ -1,16 +1,17 @@
 //! Generates bars.
 
 mod catalog;
+mod generation;
 
-use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 pub(crate) use catalog::WithBars;
+pub(crate) use generation::Generation;
+use generation::Written;
 use ticklake_api::{Bars, Level};
 use ticklake_core::time::{ALL_TIME, show_date};
-use ticklake_core::{Batch, Catalog, Context, Error, ErrorKind, Result, Segment, Table};
+use ticklake_core::{Catalog, Error, ErrorKind, Result};
 use ticklake_store::{Derived, Snapshot};
 
 use crate::Database;
@@ -93,15 +94,19 @@ impl Database {
         let generation =
             Generation { database: self, snapshot: &snapshot, table, bars: &bars, wanted: &wanted, context: &context };
         let done = AtomicUsize::new(0);
-        let generate = |date| {
-            let written =
-                generation.date(date).map_err(|error| generation.blame(date, error).about(show_date(date)))?;
+        let count = |date, written: Result<Written>| {
+            let written = written.map_err(|error| generation.blame(date, error).about(show_date(date)))?;
             done.fetch_add(usize::from(written.is_some()), Ordering::Relaxed);
             Ok(written)
         };
+        let mut answers = self.workers.as_deref().map(|workers| generation.on(workers, &due));
         for (place, dates) in (0..).step_by(DATES_AT_ONCE).zip(due.chunks(DATES_AT_ONCE)) {
             progress(place, due.len() as u64);
-            let written = context.map(dates.to_vec(), generate).map_err(|error| match options.timeout {
+            let written = match &mut answers {
+                Some(answers) => dates.iter().zip(answers).map(|(date, written)| count(*date, written)).collect(),
+                None => context.map(dates.to_vec(), |date| count(date, generation.date(date))),
+            };
+            let written: Vec<Written> = written.map_err(|error| match options.timeout {
                 Some(timeout) if error.kind() == ErrorKind::TimedOut => {
                     timed_out(timeout, done.load(Ordering::Relaxed), due.len())
                 }
@@ -159,69 +164,4 @@ pub(crate) fn states(
     };
     let (minutes, days) = (of_level(Level::Minute)?, of_level(Level::Day)?);
     Ok(minutes.iter().zip(&days).map(|((date, minute), (_, day))| (*date, state(minute).min(state(day)))).collect())
-}
-
-struct Generation<'a> {
-    database: &'a Database,
-    snapshot: &'a Arc<Snapshot>,
-    table: &'a str,
-    bars: &'a Bars,
-    wanted: &'a (dyn Fn(&str) -> bool + Sync),
-    context: &'a Context,
-}
-
-impl Generation<'_> {
-    /// Writes one date's bars. Returns how many there are of each level, unless the date has changed meanwhile.
-    fn date(&self, date: i64) -> Result<Option<[u64; 2]>> {
-        let mut derivation = self.database.store.derive(self.snapshot, self.table, date)?;
-        let (mut input, mut counts): (Arc<dyn Catalog>, _) = (self.snapshot.clone(), [0; 2]);
-        for (level, count) in Level::ALL.into_iter().zip(&mut counts) {
-            let (table, plan) = self.bars.compute(level, date..=date, &[], self.wanted);
-            let (mut batches, mut bytes) = (Vec::new(), 0);
-            for batch in ticklake_engine::run(&plan.into(), input, self.context)?.deliver(Ok).eagerly() {
-                let batch: Batch = batch?;
-                (*count, bytes) = (*count + batch.rows() as u64, bytes + batch.bytes());
-                self.context.check_memory(bytes * (DATES_AT_ONCE + 1), "a date's bars")?;
-                batches.push(batch);
-            }
-            let segment = derivation.write(level.name(), &table, &batches, self.context)?;
-            input = Arc::new(JustWritten { table, segment });
-        }
-        Ok(derivation.commit()?.then_some(counts))
-    }
-
-    /// Puts a refusal down to the first minute column that is refused in the same way by itself, if one is.
-    fn blame(&self, date: i64, error: Error) -> Error {
-        let compute = |column: &str| {
-            let pieces = self.bars.pieces_for(&[column.to_owned()])?;
-            let (_, plan) = self.bars.compute(Level::Minute, date..=date, &[], |piece| pieces.contains(&piece));
-            ticklake_engine::run(&plan.into(), self.snapshot.clone(), self.context)?
-                .deliver(|_| Ok(()))
-                .collect::<Result<()>>()
-        };
-        let columns = self.bars.table(Level::Minute).visible.schema.names().skip(2);
-        match columns
-            .filter(|_| error.kind() == ErrorKind::Invalid)
-            .find(|column| compute(column).as_ref() == Err(&error))
-        {
-            Some(column) => Error::invalid(format!("{column}: {error}; `only` can leave it out")),
-            None => error,
-        }
-    }
-}
-
-/// A date's minute bars before they are committed, for its day bars to be computed from.
-struct JustWritten {
-    table: Table,
-    segment: Arc<dyn Segment>,
-}
-
-impl Catalog for JustWritten {
-    fn tables(&self) -> Vec<&Table> {
-        vec![&self.table]
-    }
-
-    fn segments(&self, _: &str, _: Range<i64>) -> Result<Vec<Arc<dyn Segment>>> {
-        Ok(vec![self.segment.clone()])
-    }
 }

@@ -7,7 +7,7 @@ mod own;
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub use backend::GatewayCall;
-use own::Own;
+pub(crate) use own::Own;
 use ticklake_api::{BackendKind, BackendSettings};
 use ticklake_core::plan::Query;
 use ticklake_core::{Catalog, ErrorKind, Result};

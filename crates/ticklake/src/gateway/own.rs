@@ -6,11 +6,12 @@ use ticklake_core::plan::Plan;
 use ticklake_core::time::day_of;
 use ticklake_core::{Batches, Catalog, Context, Result, Table};
 use ticklake_engine::Stream;
-use ticklake_gateway::{DateHeld, Fragment, Site};
+use ticklake_gateway::{DateHeld, Fragment, Site, wire};
 
 use crate::bars::WithBars;
+use crate::cluster::{Work, send};
 
-pub(super) struct Own(pub(super) WithBars);
+pub(crate) struct Own(pub(crate) WithBars);
 
 impl Site for Own {
     fn tables(&self) -> Vec<&Table> {
@@ -28,13 +29,17 @@ impl Site for Own {
     }
 
     fn start(&self, fragment: Fragment, context: &Context) -> Result<Batches> {
-        Ok(Box::new(self.0.clone().within(context).run(fragment)?.deliver(Ok)))
+        Ok(match &self.0.workers {
+            Some(workers) => wire::read_rows(send(&**workers, &self.0.snapshot, Work::Rows(fragment))?, context),
+            None => Box::new(self.0.clone().within(context).run(fragment)?.deliver(Ok)),
+        })
     }
 }
 
 impl WithBars {
     /// Starts a fragment on these tables.
     pub(crate) fn run(self, Fragment { mut query, bars }: Fragment) -> Result<Stream> {
+        query.plan.check()?;
         let catalog = self.with_pieces(&bars)?;
         if let Plan::Scan(table) = &query.plan
             && catalog.table(table)?.time.is_none()

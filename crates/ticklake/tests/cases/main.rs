@@ -12,6 +12,7 @@
 //! that the file lists as `bars`, it also runs with their bars generated, and with those made stale by the last piece.
 //! Last, it runs through gateways. Answers are worked out from the documented rules, never recorded from a run.
 
+mod hostile;
 #[expect(dead_code, reason = "cases have their own answers")]
 #[path = "../support/spread.rs"]
 mod spread;
@@ -24,7 +25,7 @@ use std::sync::{Arc, OnceLock};
 use libtest_mimic::{Arguments, Trial};
 use serde::Deserialize;
 use serde_json::{Map, Value as Json};
-use spread::{Spread, WAYS};
+use spread::{Spread, WAYS, Way};
 use support::Row;
 use ticklake::{AppendOptions, BarOptions, Database, ErrorKind, Field, Table, Type};
 use ticklake_core::Value;
@@ -110,6 +111,8 @@ fn main() -> std::process::ExitCode {
         let suite = serde_json::from_str(&std::fs::read_to_string(&path).unwrap());
         let suite: Arc<Suite> = Arc::new(suite.unwrap_or_else(|error| panic!("{}: {error}", path.display())));
         let stem = path.file_stem().unwrap();
+        let (whole, folder) = (suite.clone(), home.path().join(stem));
+        trials.push(Trial::test(format!("{}::hostile-plans", stem.display()), move || Ok(whole.run_hostile(&folder)?)));
         for (place, case) in suite.cases.iter().enumerate() {
             let (name, suite, home) =
                 (format!("{}::{}", stem.display(), case.name), suite.clone(), home.path().join(stem));
@@ -121,14 +124,31 @@ fn main() -> std::process::ExitCode {
 }
 
 impl Suite {
-    fn run(&self, case: &Case, home: &Path) -> Result<(), String> {
+    /// A case's API and request.
+    fn request<'a>(&'a self, case: &'a Case) -> (&'a str, Json) {
         let mut request = self.defaults.clone();
         request.extend(case.request.clone());
         request.retain(|name, value| !(value.is_null() && self.defaults.contains_key(name)));
         if let Outcome::Values(values) = &case.outcome {
             request.insert("agg".to_owned(), values.keys().map(|text| (text.clone(), text.clone())).collect());
         }
-        let (api, request): (_, Json) = (case.api.as_ref().unwrap_or(&self.api), request.into());
+        (case.api.as_ref().unwrap_or(&self.api), request.into())
+    }
+
+    /// `HOSTILE_CHANGES=500` looks much harder.
+    fn run_hostile(&self, home: &Path) -> Result<(), String> {
+        let spread = Spread::of(&self.databases.get_or_init(|| self.load(home))[0].1, Way::Dates);
+        for (api, request) in self.cases.iter().map(|case| self.request(case)) {
+            drop(support::ask(&spread.gateway, api, &request));
+        }
+        let changes = std::env::var("HOSTILE_CHANGES").map_or(4, |changes| changes.parse().unwrap());
+        Some(hostile::faults(&spread.calls(), changes).join("\n"))
+            .filter(|faults| !faults.is_empty())
+            .map_or(Ok(()), Err)
+    }
+
+    fn run(&self, case: &Case, home: &Path) -> Result<(), String> {
+        let (api, request) = self.request(case);
         let databases = self.databases.get_or_init(|| self.load(home));
         let spreads = self.spreads.get_or_init(|| WAYS.map(|way| Spread::of(&databases[databases.len() - 1].1, way)));
         let gateways = WAYS.iter().zip(spreads).map(|(way, spread)| (format!("{way:?}"), spread.gateway.clone()));

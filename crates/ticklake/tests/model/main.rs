@@ -22,7 +22,7 @@ fn holds_for_random_requests(seed: u64, ticks: usize, requests: usize) {
     let folder = tempfile::tempdir().unwrap();
     let databases = [1, 4].map(|threads| support::open(folder.path(), threads));
     market.load(&databases[0], &mut rng);
-    let spread = Spread::of(&databases[1], WAYS[(seed + seed / 4) as usize % WAYS.len()]);
+    let spread = Spread::of(&databases[1], WAYS[seed as usize % WAYS.len()]);
     for asked in 0..requests {
         if asked == requests / 2 {
             support::make_cold(&databases[0]);

@@ -34,7 +34,7 @@ fn holds_for_random_requests(seed: u64, ticks: i64, requests: usize) -> usize {
     let (mut rng, folder) = (Rng::with_seed(seed), tempfile::tempdir().unwrap());
     let database = support::open(folder.path(), 2);
     let ticks = market::load(&database, &mut rng, ticks);
-    let spread = Spread::of(&database, WAYS[(seed / 2) as usize % WAYS.len()]);
+    let spread = Spread::of(&database, WAYS[seed as usize % WAYS.len()]);
     let skips_a_block = |_: &usize| {
         let (request, want) = request::draw(&mut rng, &ticks);
         spread.check("getdata", &request);

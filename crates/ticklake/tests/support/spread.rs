@@ -1,39 +1,51 @@
 //! A database's ticks, spread over back ends in several ways. Each way must answer as the database does.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Cursor, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use serde_json::{Value as Json, json};
 use tempfile::TempDir;
-use ticklake::{BarOptions, Database, Field, GatewayCall, Table, TableInfo, Type};
+use ticklake::{BarOptions, Database, Field, GatewayCall, Table, TableInfo, Type, Worker, Workers};
 use ticklake_core::time::{day_of, show_date};
 
 use crate::support::{self, Row};
+
+/// The body of each call, and the size of its answer.
+type Calls = Mutex<Vec<(Vec<u8>, usize)>>;
 
 /// A database that answers gateways on loopback, until this is dropped.
 pub(crate) struct Backend {
     address: SocketAddr,
     is_stopped: Arc<AtomicBool>,
-    /// How many bytes it has answered with.
-    pub(crate) sent: Arc<AtomicUsize>,
+    database: Database,
+    calls: Arc<Calls>,
 }
 
 impl Backend {
     pub(crate) fn serve(database: &Database) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let backend =
-            Self { address: listener.local_addr().unwrap(), is_stopped: Arc::default(), sent: Arc::default() };
-        let (database, is_stopped, sent) = (database.clone(), backend.is_stopped.clone(), backend.sent.clone());
+        let backend = Self {
+            address: listener.local_addr().unwrap(),
+            is_stopped: Arc::default(),
+            database: database.clone(),
+            calls: Arc::default(),
+        };
+        let (database, is_stopped, calls) = (database.clone(), backend.is_stopped.clone(), backend.calls.clone());
         std::thread::spawn(move || {
             for socket in listener.incoming().flatten().take_while(|_| !is_stopped.load(Ordering::SeqCst)) {
-                let (database, sent) = (database.clone(), sent.clone());
-                std::thread::spawn(move || while answer(&database, &socket, &sent).is_some() {});
+                let (database, calls) = (database.clone(), calls.clone());
+                std::thread::spawn(move || while answer(&database, &socket, &calls).is_some() {});
             }
         });
         backend
+    }
+
+    #[allow(dead_code, reason = "not every test measures")]
+    pub(crate) fn bytes_sent(&self) -> usize {
+        self.calls.lock().unwrap().iter().map(|(_, bytes)| bytes).sum()
     }
 
     /// Its section of a gateway's settings.
@@ -49,17 +61,35 @@ impl Drop for Backend {
     }
 }
 
-fn answer(database: &Database, mut socket: &TcpStream, sent: &AtomicUsize) -> Option<()> {
+fn answer(database: &Database, mut socket: &TcpStream, calls: &Calls) -> Option<()> {
     let mut reader = BufReader::new(socket);
     let head: Vec<String> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     let mut body = vec![0; head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok())?];
     reader.read_exact(&mut body).ok()?;
     let pieces =
         GatewayCall::read(&body).and_then(|call| database.answer_gateway(call)?.collect::<Result<Vec<_>, _>>());
-    let body = pieces.unwrap_or_else(|error| vec![GatewayCall::failure(&error)]).concat();
-    sent.fetch_add(body.len(), Ordering::SeqCst);
-    let head = format!("HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n", body.len());
-    socket.write_all(&[head.as_bytes(), &body].concat()).ok()
+    let answer = pieces.unwrap_or_else(|error| vec![GatewayCall::failure(&error)]).concat();
+    calls.lock().unwrap().push((body, answer.len()));
+    let head = format!("HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n", answer.len());
+    socket.write_all(&[head.as_bytes(), &answer].concat()).ok()
+}
+
+/// Workers that do each task as soon as it is started.
+struct AtOnce(Worker);
+
+impl Workers for AtOnce {
+    fn count(&self) -> usize {
+        2
+    }
+
+    fn start(&self, task: Vec<u8>) -> ticklake::Result<Box<dyn Read + Send>> {
+        Ok(Box::new(Cursor::new(self.0.work(&task, || false).collect::<Vec<_>>().concat())))
+    }
+}
+
+/// The same database, whose work is done as tasks.
+pub(crate) fn on_cluster(database: &Database) -> Database {
+    database.on(Arc::new(AtOnce(Worker::new(support::open(database.path(), 1)))))
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -72,16 +102,18 @@ pub(crate) enum Way {
     Shards,
     /// Such shards behind another gateway, which is itself a shard.
     Nested,
+    /// No gateway, but tasks on workers that read the same folder.
+    Cluster,
 }
 
-pub(crate) const WAYS: [Way; 4] = [Way::Windows, Way::Dates, Way::Shards, Way::Nested];
+pub(crate) const WAYS: [Way; 5] = [Way::Windows, Way::Dates, Way::Shards, Way::Nested, Way::Cluster];
 
 /// A gateway that has a database's ticks and settings.
 pub(crate) struct Spread {
     pub(crate) gateway: Database,
     way: Way,
     whole: Database,
-    _backends: Vec<Backend>,
+    backends: Vec<Backend>,
     _folder: TempDir,
 }
 
@@ -89,6 +121,15 @@ impl Spread {
     /// Back end `a` has the settings too, and the bars generated. Back end `b` has neither, and strings for symbols.
     pub(crate) fn of(whole: &Database, way: Way) -> Self {
         let folder = tempfile::tempdir().unwrap();
+        if way == Way::Cluster {
+            return Self {
+                gateway: on_cluster(whole),
+                way,
+                whole: whole.clone(),
+                backends: Vec::new(),
+                _folder: folder,
+            };
+        }
         let sites = ["gateway", "a", "b", "c", "inner"].map(|name| {
             std::fs::create_dir(folder.path().join(name)).unwrap();
             support::open(&folder.path().join(name), 2)
@@ -121,7 +162,7 @@ impl Spread {
                 let middle = first.get(first.len() / 2).map_or(show_date(0), |date| (*date).to_owned());
                 sections(&pair, [&format!("until = {middle}"), &format!("from = {middle}")])
             }
-            Way::Dates => sections(&pair, [""; 2]),
+            Way::Dates | Way::Cluster => sections(&pair, [""; 2]),
             Way::Shards => sections(&pair, sharded),
             Way::Nested => {
                 configure(inner, &sections(&pair, sharded));
@@ -130,7 +171,15 @@ impl Spread {
             }
         };
         configure(gateway, &(settings + &own));
-        Self { gateway: gateway.clone(), way, whole: whole.clone(), _backends: backends, _folder: folder }
+        Self { gateway: gateway.clone(), way, whole: whole.clone(), backends, _folder: folder }
+    }
+
+    /// Each call that a back end has had, and its database.
+    #[allow(dead_code, reason = "not every test replays them")]
+    pub(crate) fn calls(&self) -> Vec<(Database, Vec<u8>)> {
+        let calls = |backend: &Backend| backend.calls.lock().unwrap().clone();
+        let each = self.backends.iter().flat_map(|backend| calls(backend).into_iter().map(move |call| (backend, call)));
+        each.map(|(backend, (body, _))| (backend.database.clone(), body)).collect()
     }
 
     /// Panics unless the gateway answers a request as the database does.
@@ -162,7 +211,7 @@ fn deal(whole: &Database, table: &Table, way: Way) -> [Vec<Row>; 4] {
         let hash = |key: &str| BuildHasherDefault::<DefaultHasher>::new().hash_one((key, date)) as usize;
         match way {
             Way::Windows => [1, 2].into_iter().for_each(|holder| hands[holder].push(row.clone())),
-            Way::Dates => hands[hash(&table.name) % 3].push(row),
+            Way::Dates | Way::Cluster => hands[hash(&table.name) % 3].push(row),
             Way::Shards => hands[1 + hash(support::text(&row[id])) % 2].push(row),
             Way::Nested => hands[1 + hash(support::text(&row[id])) % 3].push(row),
         }

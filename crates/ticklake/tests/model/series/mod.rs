@@ -115,7 +115,7 @@ fn holds_for_random_requests(seed: u64, ticks: usize, requests: usize) -> usize 
     let folder = tempfile::tempdir().unwrap();
     let databases = [1, 4].map(|threads| support::open(folder.path(), threads));
     let market = Market::new(&mut rng, ticks, &databases[0]);
-    let spread = Spread::of(&databases[1], WAYS[(seed + seed / 4) as usize % WAYS.len()]);
+    let spread = Spread::of(&databases[1], WAYS[seed as usize % WAYS.len()]);
     let mut cut = 0;
     for (asked, draw) in KINDS.iter().cycle().take(requests).enumerate() {
         if asked == requests / 2 {
