@@ -189,7 +189,7 @@ def test_a_copy_of_the_folder_never_removes_the_files_of_the_original(db, url, t
 
 
 def test_a_backup_outlives_the_files_on_s3(db, url, tmp_path):
-    db.tier(to=url)
+    db.tier("2025-01-01", to=url)
     assert [db.backup(tmp_path / "safe").segments for _ in range(2)] == [2, 0]
     db.delete("trade", all=True)
     assert sizes(ticklake.open(tmp_path / "safe")) == [1, 2, 3]
