@@ -21,7 +21,10 @@ ENVIRONMENT = {
 @contextlib.contextmanager
 def local_ray(nodes: int, cpus: int = 1, store_bytes: int = 200 << 20) -> Iterator[Any]:
     """Starts the nodes, each with so many processors, and joins them. Ray must not have been imported before."""
-    with mock.patch.dict(os.environ, ENVIRONMENT | {"RAY_AUTH_TOKEN": secrets.token_hex()}):
+    with (
+        tempfile.TemporaryDirectory() as home,
+        mock.patch.dict(os.environ, ENVIRONMENT | {"RAY_AUTH_TOKEN": secrets.token_hex(), "RAY_TMPDIR": home}),
+    ):
         import ray
         from ray._private import node, ray_constants
         from ray.cluster_utils import Cluster
@@ -30,10 +33,10 @@ def local_ray(nodes: int, cpus: int = 1, store_bytes: int = 200 << 20) -> Iterat
         # Even with no dashboard and no usage reports, Ray's API server asks three clouds' metadata services where it
         # is, and so does a node that has a TPU. Tasks need neither.
         each = {"num_cpus": cpus, "object_store_memory": store_bytes, "resources": {"TPU": 0}}
-        with tempfile.TemporaryDirectory() as home, mock.patch.object(node.Node, "start_api_server"):
+        with mock.patch.object(node.Node, "start_api_server"):
             cluster: Any = Cluster()
             try:
-                cluster.add_node(**each, node_ip_address="127.0.0.1", include_dashboard=False, temp_dir=home)
+                cluster.add_node(**each, node_ip_address="127.0.0.1", include_dashboard=False)
                 for _ in range(1, nodes):
                     cluster.add_node(**each, node_ip_address="127.0.0.1")
                 ray.init(address=cluster.address, log_to_driver=False, logging_level=logging.ERROR)

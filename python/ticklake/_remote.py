@@ -92,6 +92,7 @@ def _table_info(table: dict[str, Any]) -> TableInfo:
         **{name: table[name] for name in ["name", "time", "id", "rows", "bytes", "fault"]},
         columns={column["name"]: column["type"] for column in table["columns"]},
         dates={on["date"]: on["rows"] for on in table["dates"]},
+        tiers={on["date"]: on["tiers"] for on in table["dates"]},
         bars={on["date"]: on["bars"] for on in table["dates"] if on["bars"]},
         bar_tables=table["barTables"],
     )

@@ -38,7 +38,10 @@ fn q_type(ty: Type) -> i16 {
 pub(crate) fn tables(database: &Database) -> Result<Json> {
     let describe = |info: TableInfo| {
         let dates = info.dates.iter().map(|on| {
-            json!({"date": on.date, "rows": on.rows, "bytes": on.bytes, "bars": on.bars.map(|state| state.name()), "backends": on.backends})
+            json!({
+                "date": on.date, "rows": on.rows, "bytes": on.bytes, "bars": on.bars.map(|state| state.name()),
+                "tiers": on.tiers.iter().map(ToString::to_string).collect::<Json>(), "backends": on.backends,
+            })
         });
         json!({
             "name": info.table.name, "time": info.table.time, "id": info.table.id, "rows": info.rows, "bytes": info.bytes,

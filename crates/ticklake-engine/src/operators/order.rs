@@ -32,7 +32,7 @@ pub(crate) fn beside(first: Stream, other: Stream) -> Stream {
         let (first, other) =
             (first.collect("joining two results")?, other.collect("joining two results")?.select(&added)?);
         if first.rows() != other.rows() {
-            return Err(Error::internal("two results that should have the same rows do not"));
+            return Err(Error::invalid("two results cannot stand side by side: their rows differ in number"));
         }
         Ok(in_morsels(&Batch::new(schema, [first.columns(), other.columns()].concat(), first.rows())))
     })

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use parts::Parts;
 use ticklake_api::BarCatalog;
-use ticklake_core::plan::{Plan, Query};
+use ticklake_core::plan::{Operator, Plan, Query};
 use ticklake_core::{Batch, Context, Field, Result, Schema, Type};
 use ticklake_engine::Stream;
 
@@ -99,6 +99,10 @@ impl Division {
 
     fn divide(self, plan: &Plan) -> Result<(Query, Arc<Parts>)> {
         self.schema(plan)?;
+        if self.layout.cluster().is_some() && has_summary(plan) {
+            // No task would see that all of them together make too many buckets.
+            ticklake_engine::explain(&plan.clone().into(), self.catalog.clone(), &self.context)?;
+        }
         let (rest, parts) = split(plan, &self)?;
         Ok((Query { as_written: self.as_written, ..rest.into() }, Arc::new(Parts::new(self, parts)?)))
     }
@@ -108,4 +112,8 @@ impl Division {
         let (rest, parts) = self.clone().divide(plan)?;
         ticklake_engine::explain(&rest, parts, &self.context).map(|_| rest.plan)
     }
+}
+
+fn has_summary(plan: &Plan) -> bool {
+    matches!(plan.last_step(), Some((_, Operator::Summarise(_)))) || plan.inputs().into_iter().any(has_summary)
 }
