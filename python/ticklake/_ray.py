@@ -29,7 +29,9 @@ def _worker(location: str) -> _ticklake.Worker:
 
 
 def _pieces(location: str, task: bytes) -> Iterator[bytes]:
-    yield from _worker(location).work(task)
+    # Ray sends into its tasks' generators, which `yield from` would pass on to a plain iterator.
+    for piece in _worker(location).work(task):  # noqa: UP028
+        yield piece
 
 
 _task: Any = ray.remote(_pieces).options(num_cpus=1, name="ticklake")
