@@ -86,7 +86,8 @@ class Meter(socketserver.ThreadingTCPServer):
                     sizes.append(len(chunk))
                     sink.sendall(chunk)
 
-        with socket.create_connection(("127.0.0.1", self.port)) as server:
+        # A gateway lets go of its snapshots in the background, perhaps once the server has stopped.
+        with contextlib.suppress(ConnectionError), socket.create_connection(("127.0.0.1", self.port)) as server:
             threading.Thread(target=copy, args=[request, server, []], daemon=True).start()
             copy(server, request, self.sent)
 

@@ -30,16 +30,9 @@ import ticklake
 TABLES = {"trade": market.trades, "quote": market.quotes}
 # Other workloads give Polars forms that need each symbol's rows together, over all dates.
 TIMED = [
-    *("ohlcv-bars", "stats-by-symbol", "spread-by-venue", "median-bars", "moving-window", "sliding-window"),
-    *(
-        "window-join",
-        "asof-join",
-        "six-symbols",
-        "six-hour-max",
-        "filtered-rows",
-        "one-symbol-hour",
-        "one-symbol-ticks",
-    ),
+    *("ohlcv-bars", "stats-by-symbol", "spread-by-venue", "median-bars", "moving-window"),
+    *("sliding-window", "window-join", "asof-join", "one-symbol-hour", "one-symbol-ticks"),
+    *("six-symbols", "six-hour-max", "filtered-rows"),
 ]
 
 

@@ -206,6 +206,6 @@ def local_days(shape: Shape) -> Workload:
         request={**whole("trade", shape), **days, "inputTZ": zone, "outputTZ": zone},
         checked=OHLCV_CHECKED,
         polars=lambda trade, _: trade.group_by("sym", day).agg(**OHLCV_POLARS),
-        duckdb=None,  # Its time zones take many times as long as the others'.
+        duckdb=None,
         clickhouse=sql.format(f"toDate(time, '{zone}')"),
     )

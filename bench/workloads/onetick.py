@@ -52,7 +52,7 @@ def sliding_median(shape: Shape) -> Workload:
         polars=lambda trade, _: trade.with_columns(k=polars_clock(shape)).with_columns(
             **polars_rolling(shape, m=median)
         ),
-        duckdb=None,  # Its windows are far slower than those of Polars: see `sliding_window`.
+        duckdb=None,  # On `sliding_window`, its windows are far slower than those of Polars.
     )
 
 

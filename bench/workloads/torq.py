@@ -49,12 +49,16 @@ def filtered_rows(shape: Shape) -> Workload:
     ending = symbol(5)[-2:]
     where = f'not bsize within 5 43, bid within 200 210, sym like "*{ending}"'
     sql = f"SELECT * FROM quote WHERE bsize NOT BETWEEN 5 AND 43 AND bid BETWEEN 200 AND 210 AND sym LIKE '%{ending}'"
-    conditions = [~col("bsize").is_between(5, 43), col("bid").is_between(200, 210), col("sym").cat.ends_with(ending)]
+
+    def polars(_: pl.LazyFrame, quote: pl.LazyFrame) -> pl.LazyFrame:
+        names = col("sym").str if quote.collect_schema()["sym"] == pl.String else col("sym").cat
+        return quote.filter(~col("bsize").is_between(5, 43), col("bid").is_between(200, 210), names.ends_with(ending))
+
     return Workload(
         api="getdata",
         request={**whole("quote", shape), "freeformwhere": where},
         checked=["bsize"],
-        polars=lambda _, quote: quote.filter(conditions),
+        polars=polars,
         duckdb=sql,
         clickhouse=sql,
     )

@@ -121,6 +121,11 @@ pub trait Segment: Send + Sync {
     /// A column that the table gained later reads as null.
     fn read(&self, field: &Field, ranges: &[Range<usize>]) -> Result<Column>;
 
+    /// Whether reading takes work, even of one range.
+    fn is_encoded(&self) -> bool {
+        false
+    }
+
     /// For each [`BLOCK_ROWS`] rows of a column that is not text, the least and the greatest value, if those are known.
     ///
     /// Floats are given by [`float_order`](crate::order::float_order). Null counts, as the least of all values.

@@ -20,6 +20,9 @@ const SHORT_RUN: usize = 256;
 /// Copying fewer ticks than this to join other dates' costs less than a task and a batch of their own.
 const SMALL_DATE: usize = 2048;
 
+/// With more ids than this, that copy is in too many pieces. Tuned on daily getBars.
+const FEW_IDS: usize = 16;
+
 /// Regions that together hold all the ticks of a range of time.
 pub(crate) struct Slab {
     pub(crate) regions: Vec<Region>,
@@ -128,15 +131,25 @@ impl Scan {
     pub(super) fn cost(&self, region: &Region) -> usize {
         let first = self.clusters.partition_point(|cluster| cluster.during.end <= region.during.start);
         let is_of_one_date = self.clusters.get(first + 1).is_none_or(|next| region.during.end <= next.during.start);
-        if region.ids.len() == 1 && is_of_one_date && self.keeps_all() { region.weight / 16 } else { region.weight }
+        let is_encoded = |cluster: &Cluster| cluster.parts.iter().any(|part| part.segment.is_encoded());
+        if region.ids.len() == 1
+            && is_of_one_date
+            && self.keeps_all()
+            && !self.clusters.get(first).is_some_and(is_encoded)
+        {
+            region.weight / 16
+        } else {
+            region.weight
+        }
     }
 
     /// A region of all ids for each date, or for several dates that each have few ticks.
     fn spans(self: Arc<Self>) -> impl Iterator<Item = Region> + Send {
+        let has_few_ids = self.ids.len() <= FEW_IDS;
         let mut dates = (0..self.clusters.len()).map(move |cluster| self.whole(&self.clusters[cluster])).peekable();
         std::iter::from_fn(move || {
             let mut span = dates.next()?;
-            let is_small = span.weight < SMALL_DATE;
+            let is_small = span.weight < SMALL_DATE && has_few_ids;
             while let Some(next) =
                 dates.next_if(|next| is_small && next.weight < SMALL_DATE && span.weight < MORSEL_ROWS / 2)
             {

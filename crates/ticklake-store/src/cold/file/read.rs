@@ -100,6 +100,10 @@ impl Stored for ColdFile {
 }
 
 impl Segment for ColdFile {
+    fn is_encoded(&self) -> bool {
+        true
+    }
+
     fn ids(&self) -> &Arc<Dictionary> {
         &self.contents.ids
     }
