@@ -2,6 +2,7 @@ import contextlib
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -69,3 +70,9 @@ def otp(monkeypatch):
     for name, value in {"tz": "America/New_York", "default_db": None, "default_symbol": None, "databases": {}}.items():
         monkeypatch.setitem(vars(ticklake.otp.config), name, value)
     return ticklake.otp
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _ctrl_c_is_heard():
+    """A shell's background job ignores Ctrl-C, and so would every process that the tests start."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
