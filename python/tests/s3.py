@@ -3,14 +3,13 @@
 import contextlib
 import json
 import os
-import shutil
 import socket
 import subprocess
 import sys
 import threading
 from pathlib import Path
 
-import pytest
+from programs import find_program
 from pyarrow import fs
 from servers import eventually
 
@@ -27,17 +26,9 @@ def environment(endpoint):
     return {"AWS_ENDPOINT_URL": endpoint, "AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": SECRET}
 
 
-def find_weed():
-    weed = shutil.which("weed") or shutil.which("weed", path=Path(sys.prefix) / "seaweedfs" / "bin")
-    if not weed:
-        missing = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        missing("SeaweedFS's `weed` is not on PATH; scripts/test installs it if micromamba is there")
-    return weed
-
-
 class S3:
     def __init__(self, home):
-        weed = find_weed()
+        weed = find_program("weed", f"{sys.prefix}/seaweedfs/bin/weed")
         owner = {"name": "owner", "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
         anyone = {"name": "anonymous", "actions": [f"Read:{PUBLIC_BUCKET}"]}
         (home / "s3.json").write_text(json.dumps({"identities": [owner, anyone]}))

@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from tiers import ALL, every_type, ticks
+from tiers import ALL, every_type, sizes, ticks, two_dates
 
 import ticklake
 
@@ -28,13 +28,7 @@ def files(db):
 
 @pytest.fixture
 def db(tmp_path):
-    db = ticklake.open(tmp_path / "db")
-    db.ingest("trade", ticks({"2024-01-02": [1, 2], "2024-01-03": [3]}))
-    return db
-
-
-def sizes(db):
-    return db.get_ticks(table="trade", **ALL)["size"].to_pylist()
+    return two_dates(tmp_path / "db")
 
 
 def test_other_programs_read_the_files_as_they_are(tmp_path):

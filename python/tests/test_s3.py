@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from s3 import BUCKET, KEY, PUBLIC_BUCKET, S3, SECRET, Relay, environment, free_ports
-from tiers import ALL, every_type, ticks
+from tiers import ALL, every_type, sizes, ticks, two_dates
 
 import ticklake
 
@@ -48,13 +48,7 @@ def url():
 
 @pytest.fixture
 def db(tmp_path):
-    db = ticklake.open(tmp_path / "db")
-    db.ingest("trade", ticks({"2024-01-02": [1, 2], "2024-01-03": [3]}))
-    return db
-
-
-def sizes(db):
-    return db.get_ticks(table="trade", **ALL)["size"].to_pylist()
+    return two_dates(tmp_path / "db")
 
 
 def globbed_sizes(s3, folder):

@@ -3,6 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
+import ticklake
+
 ALL = {"startTS": "2000-01-01", "endTS": "2100-01-01"}
 
 
@@ -11,6 +13,16 @@ def ticks(sizes_by_date):
     rows = [(date, second, size) for date, sizes in sizes_by_date.items() for second, size in enumerate(sizes)]
     times = np.array([np.datetime64(date, "ns") + second * 10**9 for date, second, _ in rows])
     return pa.table({"time": times, "sym": ["A"] * len(rows), "size": [size for *_, size in rows]})
+
+
+def two_dates(path):
+    db = ticklake.open(path)
+    db.ingest("trade", ticks({"2024-01-02": [1, 2], "2024-01-03": [3]}))
+    return db
+
+
+def sizes(db):
+    return db.get_ticks(table="trade", **ALL)["size"].to_pylist()
 
 
 def every_type(count, days=2, symbols="ABCDE"):
