@@ -25,13 +25,13 @@ struct Heading {
 
 pub(super) enum Entry {
     Key(Key),
-    /// Some ticks of one date.
-    Rows(i64, Piece),
+    Rows(Piece),
 }
 
-/// Rows as the log holds them.
+/// Some ticks of one date, as the log holds them.
 #[derive(Clone)]
 pub(super) struct Piece {
+    pub(super) date: i64,
     pub(super) rows: usize,
     pub(super) body: Buffer,
 }
@@ -94,7 +94,7 @@ pub(super) fn entries(payload: Buffer) -> Option<Vec<(String, Entry)>> {
         let body = reader.bytes(body_bytes as usize)?;
         entries.push(match rows {
             0 => (table, Entry::Key(bytemuck::try_pod_read_unaligned(&body).ok()?)),
-            rows if rows <= u64::from(body_bytes) => (table, Entry::Rows(date, Piece { rows: rows as usize, body })),
+            rows if rows <= u64::from(body_bytes) => (table, Entry::Rows(Piece { date, rows: rows as usize, body })),
             _ => return None,
         });
     }

@@ -7,7 +7,8 @@
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use ticklake_core::{Batch, Error, MemorySegment, Result, Segment, Table};
+use ticklake_core::time::day_of;
+use ticklake_core::{Batch, Error, MemorySegment, Result, Segment, Table, simd};
 
 use super::entry::Piece;
 
@@ -78,11 +79,46 @@ impl Stretch {
 
 impl Part {
     fn batch(&self, table: &Table, log: &Path) -> Result<Batch> {
-        match self {
-            Self::Sorted(segment) => Ok(segment.batch().clone()),
-            Self::Logged(piece) => piece
-                .decode(&table.schema)
-                .ok_or_else(|| Error::damaged(log, format!("some rows do not have the columns of \"{}\"", table.name))),
+        let piece = match self {
+            Self::Sorted(segment) => return Ok(segment.batch().clone()),
+            Self::Logged(piece) => piece,
+        };
+        let damaged = |why| Error::damaged(log, format!("some rows of \"{}\" {why}", table.name));
+        let batch = piece.decode(&table.schema).ok_or_else(|| damaged("do not have its columns"))?;
+        let extremes = simd::extremes(batch.column(table.time_and_id()?.0)?.as_ints());
+        let is_on_date = extremes.is_some_and(|(first, last)| [first, last].map(day_of) == [piece.date; 2]);
+        if is_on_date { Ok(batch) } else { Err(damaged("are not on their date")) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow_buffer::Buffer;
+    use ticklake_core::time::DAY;
+    use ticklake_core::{Column, ErrorKind, Type};
+
+    use super::super::entry::{Entry, Payload, entries};
+    use super::*;
+
+    /// Found by fuzzing, which can put a frame's checksum right. The engine sizes its buckets by the date.
+    #[test]
+    fn rows_are_refused_unless_they_are_on_their_date() {
+        for (times, expected) in [
+            ([DAY, 2 * DAY - 1], Ok(1)),
+            ([DAY - 1, DAY], Err(ErrorKind::Damaged)),
+            ([DAY, i64::MAX - 1], Err(ErrorKind::Damaged)),
+        ] {
+            let times = Column::ints(Type::Timestamp, times.to_vec());
+            let batch = Batch::from_columns([("time", times), ("sym", Column::symbols(["A", "B"]))]);
+            let (schema, time, id) = (batch.schema().clone(), Some("time".into()), Some("sym".into()));
+            let (mut payload, mut logged) = (Payload::default(), LoggedDate::default());
+            payload.rows("trade", 1, &batch);
+            let Some((name, Entry::Rows(piece))) = entries(Buffer::from_slice_ref(&payload.0)).unwrap().pop() else {
+                panic!("the payload has no rows");
+            };
+            logged.push(piece);
+            let segments = logged.segments(&Table { name, schema, time, id }, Path::new("log"));
+            assert_eq!(segments.map(|segments| segments.len()).map_err(|error| error.kind()), expected);
         }
     }
 }

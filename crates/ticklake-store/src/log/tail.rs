@@ -103,9 +103,9 @@ impl Tail {
 
     fn add(&mut self, table: String, entry: Entry, end: Position) {
         match entry {
-            Entry::Rows(date, piece) => {
+            Entry::Rows(piece) => {
                 self.pieces += 1;
-                self.tables.entry(table).or_default().entry(date).or_default().push(piece);
+                self.tables.entry(table).or_default().entry(piece.date).or_default().push(piece);
             }
             Entry::Key(key) => {
                 self.tables.entry(table.clone()).or_default();
