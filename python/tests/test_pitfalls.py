@@ -4,13 +4,20 @@ The pitfalls of requests are in crates/ticklake/tests/cases, those of files in i
 in damage.rs there and in crates/ticklake-store/tests.
 """
 
+import fcntl
 import gzip
+import io
 import json
 import os
+import re
+import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -69,6 +76,68 @@ def test_a_nanosecond_survives_every_way_in_and_out(tmp_path, serve, text):
     assert over_ipc["ts"].cast(pl.Int64).to_list() == want
 
 
+@pytest.mark.parametrize("day", ["1969-12-31", "1999-12-31"])
+def test_the_second_before_an_epoch_is_on_its_own_date_and_hour_over_ipc(tmp_path, serve, day):
+    client = connect(serve(tmp_path, "--q", "0"))
+    client.sync(".u.upd", "trade", pl.DataFrame(ticks([f"{day}T23:59:59"], [1])))
+    request = {"tablename": "trade", "starttime": day, "endtime": "2000-01-02", "freeformcolumn": "date, hour:ts.hh"}
+    assert client.sync(".dataaccess.getdata", request).cast(pl.String).rows() == [(day, "23")]
+
+
+def test_one_thread_and_eight_give_the_same_bits(tmp_path):
+    # Values of every magnitude, whose totals depend on the order of the additions. The id is split among threads.
+    rng, rows = np.random.default_rng(15), 300_000
+    sizes = rng.normal(size=rows) * 10.0 ** rng.integers(-8, 8, rows)
+    assert sum(sizes) != sum(sizes[::-1])
+    ticklake.open(tmp_path).ingest("trade", ticks(np.arange(rows) * 10**9, sizes))
+    agg = {"s": "sum size", "a": "avg size", "v": "var size"}
+    for api, more in [("getStats", {}), ("aggregate", {"running": True, "bucketInterval": 1000, "allFields": True})]:
+        query = ["query", tmp_path, api, json.dumps({"table": "trade", **ALWAYS, "agg": agg} | more)]
+        for threads in ["1", "8"]:
+            command(*query, "--output", tmp_path / f"{threads}.parquet", TICKLAKE_THREADS=threads)
+        assert pq.read_table(tmp_path / "1.parquet").equals(pq.read_table(tmp_path / "8.parquet"))
+
+
+def test_a_filter_finds_the_float_that_was_ingested_with_its_text(tmp_path):
+    # Each is a unit in the last place from the next.
+    prices = ["1.577777777777", "1.5777777777770001", "1.5777777777770003"]
+    rows = "".join(f"2024-01-02,A,{price},{place}\n" for place, price in enumerate(prices))
+    ticklake.open(tmp_path).ingest("trade", io.StringIO("ts,sym,price,size\n" + rows))
+    # Only `in` tells them apart, since `=` has q's tolerance.
+    for operator, sizes in [("=", [0, 1, 2]), ("in", [1])]:
+        request = json.dumps({"table": "trade", **ALWAYS, "filter": [operator, "price", 1.5777777777770001]})
+        assert prices[1] in request
+        assert [
+            row["size"] for row in json.loads(command("query", tmp_path, "getTicks", request, "-f", "json"))
+        ] == sizes
+
+
+def test_nan_is_skipped_and_json_stays_valid(tmp_path):
+    times = np.arange(6) * 10**9
+    ticklake.open(tmp_path).ingest("trade", ticks(times, np.array([1, np.inf, 2, np.nan, 4, 8])))
+    sliding = {"agg": {"s": "sum size"}, "running": True, "allFields": True, "bucketInterval": 2}
+    text = command("query", tmp_path, "aggregate", json.dumps({"table": "trade", **ALWAYS, **sliding}), "-f", "json")
+    rows = json.loads(text, parse_constant=pytest.fail)
+    assert [row["s"] for row in rows] == [1, "Infinity", "Infinity", 2, 4, 12]
+    assert rows[3]["size"] is None
+
+
+def test_a_late_fraction_and_a_long_beside_a_blank_are_kept(tmp_path):
+    db = ticklake.open(tmp_path)
+    rows = "2024-01-02,A,1,\n" * 30_000 + "2024-01-02,A,0.4,9007199254740993\n"
+    db.ingest("trade", io.StringIO("ts,sym,size,seq\n" + rows))
+    [totals] = db.get_stats(table="trade", **ALWAYS, analytics=["sumSize", "sumSeq"]).to_pylist()
+    assert (totals["sumSize"], totals["sumSeq"]) == (pytest.approx(30_000.4, rel=1e-12), 9007199254740993)
+
+
+def test_an_interval_of_1_001_seconds_is_not_a_nanosecond_short(otp):
+    sums = otp.Ticks(X=[1, 2], offset=[1000, 1001]).agg({"S": otp.agg.sum("X")}, bucket_interval=1.001)
+    start = pd.Timestamp("2024-01-02")
+    frame = otp.run(sums, start=start, end=start + pd.Timedelta(seconds=2))
+    assert [(stamp - start).value for stamp in frame["Time"]] == [1_001_000_000, 2_000_000_000]
+    assert list(frame["S"]) == [1, 2]
+
+
 def test_no_tick_is_counted_twice_while_it_is_moved(tmp_path):
     db, midnight = ticklake.open(tmp_path), ticks(["2024-01-02T23:59:59.999999999", "2024-01-03"], [1, 2])
     db.append("trade", midnight)
@@ -96,10 +165,20 @@ def test_a_ticker_that_looks_like_a_value_is_found_by_a_filter(tmp_path, sym):
         assert db.get_ticks(table="trade", **ALWAYS, **selection)["sym"].to_pylist() == [sym]
 
 
+def test_a_ticker_is_never_a_file_name(tmp_path):
+    db, syms = ticklake.open(tmp_path), ["BCPC", "BCpC", "CON", "PRN", "BRK/B", "BRK.B", ".."]
+    db.ingest("trade", pa.concat_tables(ticks([0], [size], sym) for size, sym in enumerate(syms)))
+    for _ in ["hot", "cold"]:
+        assert [path for path in tmp_path.rglob("*") if re.search("BCPC|CON|PRN|BRK", path.name, re.IGNORECASE)] == []
+        found = [db.get_ticks(table="trade", **ALWAYS, idList=sym)["size"].to_pylist() for sym in syms]
+        assert found == [[size] for size in range(len(syms))]
+        db.tier(before="2000-01-01")
+
+
 def test_tables_that_differ_in_case_share_no_file(tmp_path):
     db, names = ticklake.open(tmp_path), ["trade", "TRADE", "CON", "..", "a/b"]
-    for time, name in enumerate(names):
-        db.ingest(name, ticks([time], [1]))
+    for place, name in enumerate(names):
+        db.ingest(name, ticks([place], [1]))
     for _ in ["hot", "cold"]:
         files = [str(path).lower() for path in tmp_path.rglob("*") if path.is_file()]
         assert len(set(files)) == len(files)
@@ -107,15 +186,34 @@ def test_tables_that_differ_in_case_share_no_file(tmp_path):
         db.tier(before="2000-01-01")
 
 
-def test_a_cut_gzip_is_refused_and_milliseconds_are_converted(tmp_path):
+def test_a_cut_file_is_refused_and_milliseconds_are_converted(tmp_path):
     db = ticklake.open(tmp_path / "db")
     (tmp_path / "t.csv.gz").write_bytes(gzip.compress(b"ts,sym,size\n" + b"2024-01-02,A,1\n" * 1000)[:-4])
     for unit in ["ns", "ms"]:
         pq.write_table(ticks([7], [1], unit=unit), tmp_path / f"{unit}.parquet")
         db.ingest("trade", tmp_path / f"{unit}.parquet")
-    with pytest.raises(ticklake.RequestError, match=r"t\.csv\.gz: .*cut short"):
-        db.ingest("trade", tmp_path / "t.csv.gz")
+    (tmp_path / "t.parquet").write_bytes((tmp_path / "ms.parquet").read_bytes()[:-4])
+    for name in ["t.csv.gz", "t.parquet"]:
+        with pytest.raises(ticklake.RequestError, match=f"{name}: .*cut short"):
+            db.ingest("trade", tmp_path / name)
     assert nanoseconds(db) == [7, 7_000_000]
+
+
+def test_a_killed_ingest_leaves_no_rows_and_no_lock(tmp_path):
+    db, path = ticklake.open(tmp_path / "db"), tmp_path / "t.csv"
+    db.ingest("trade", ticks([0], [0]))
+    path.write_text("ts,sym,size\n" + "2024-01-02,A,1\n2024-01-03,A,1\n" * 100)
+    before = set((db.path / "segments").iterdir())
+    with (db.path / "lock").open() as lock:
+        # The ingest writes its segments, and then waits for this lock to commit.
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        with subprocess.Popen([sys.executable, "-m", "ticklake", "ingest", db.path, "trade", path]) as ingest:
+            while len(set((db.path / "segments").iterdir()) - before) < 2 and ingest.poll() is None:
+                time.sleep(0.01)
+            ingest.kill()
+    assert (ingest.returncode, len(nanoseconds(db))) == (-signal.SIGKILL, 1)
+    db.ingest("trade", path)
+    assert len(nanoseconds(db)) == 201
 
 
 def test_ingests_in_several_processes_all_land_under_their_names(tmp_path):
