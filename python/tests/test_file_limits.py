@@ -40,9 +40,32 @@ def one_text_for_every_row(rows):
     return pa.DictionaryArray.from_arrays(np.zeros(rows, "i4"), ["x" * 1_000_000])
 
 
-def parquet(table):
-    pq.write_table(table, sink := pa.BufferOutputStream(), compression="zstd", store_schema=False)
+def parquet(table, compression="zstd", **options):
+    pq.write_table(table, sink := pa.BufferOutputStream(), compression=compression, store_schema=False, **options)
     return sink.getvalue().to_pybytes()
+
+
+def long_texts(rows, megabytes=1, **options):
+    """Parquet with a page for each row, unless the options say otherwise."""
+    note = pa.chunked_array([pa.array(["x" * (megabytes << 20)])] * rows)
+    plain = {"use_dictionary": False, "write_statistics": False, "write_batch_size": 1}
+    return parquet(ticks(rows, note=note), **plain | options)
+
+
+def declaring(size, file, true_size):
+    """The same Parquet, but for what a page's header says that it unpacks to."""
+
+    def field(number):
+        return b"\x15" + bytes((number << 1 >> shift) & 0x7F | 0x80 * (shift < 28) for shift in range(0, 35, 7))
+
+    assert file.count(field(true_size)) == 1
+    return file.replace(field(true_size), field(size))
+
+
+def one_page_declaring(size, compression):
+    # The page has the text's length and its levels as well.
+    file = long_texts(1, 300, compression=compression, compression_level=1, data_page_version="2.0")
+    return declaring(size, file, (300 << 20) + 6)
 
 
 def same_view(rows):
@@ -72,6 +95,11 @@ REFUSED = {
     ),
     "Arrow views of one text": (lambda: arrow(pa.ipc.new_stream, ticks(5000, note=same_view(5000))), MEMORY),
     "Parquet rows of one text": (lambda: parquet(ticks(1000, note=one_text_for_every_row(1000))), MEMORY),
+    "a Parquet page": (lambda: long_texts(1, 300), MEMORY),
+    "a batch of Parquet pages": (lambda: long_texts(300), MEMORY),
+    "a Parquet page's size": (lambda: one_page_declaring(2**31 - 1, "lz4"), MEMORY),
+    "a gzip page that understates it": (lambda: one_page_declaring(1000, "gzip"), "larger than it declares"),
+    "a Brotli page that understates it": (lambda: one_page_declaring(1000, "brotli"), "larger than it declares"),
     "DBN's metadata": (lambda: zstd(b"DBN\3\0\0\0\x20", b"\0", 600), MEMORY),
     "its length": (lambda: b"DBN\3\xff\xff\xff\xff" + bytes(200), "ends within its metadata"),
 }
@@ -88,12 +116,22 @@ READ = {
     "a long row": lambda: HEADER + ROW + b"x" * 15_000_000 + b"\n",
     "columns": lambda: wide(10_000),
     "more rows than the memory holds": lambda: zstd(HEADER, ROW + b"x" * 1000 + b"\n", 100),
+    "Parquet row groups of long texts": lambda: long_texts(100, row_group_size=1),
 }
 
 
 @pytest.mark.parametrize("case", READ)
 def test_a_file_within_the_limits_is_read(tmp_path, case):
     (tmp_path / "file").write_bytes(READ[case]())
+    assert refusal("ingest", tmp_path / "db", "trade", tmp_path / "file") is None
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+@pytest.mark.parametrize("compression", ["none", "snappy", "gzip", "brotli", "lz4", "zstd"])
+def test_parquet_of_every_codec_is_measured_and_read(tmp_path, compression, version):
+    price = pa.array(np.random.default_rng(1).random(30_000), mask=np.arange(30_000) % 7 == 0)
+    options = {"data_page_version": version, "write_page_checksum": True}
+    (tmp_path / "file").write_bytes(parquet(ticks(30_000, price=price), compression, **options))
     assert refusal("ingest", tmp_path / "db", "trade", tmp_path / "file") is None
 
 

@@ -32,6 +32,10 @@ pub(crate) fn members(file: &InputFile, wanted: impl Fn(&str) -> bool) -> Result
     if archive.index_for_name("[Content_Types].xml").is_some() {
         return Err(Error::invalid("this is an Excel workbook; save its sheet as CSV"));
     }
+    // The archive's reader shows only the last of them.
+    if archive.has_duplicate_names() {
+        return Err(Error::invalid("several files in it have one name; unpack it first, and rename them"));
+    }
     let mut members = Vec::new();
     for index in 0..archive.len() {
         let entry = archive.by_index_raw(index).map_err(unreadable)?;

@@ -55,10 +55,11 @@ pub(crate) fn round_bytes(context: &Context) -> usize {
     context.limits().memory / 32
 }
 
-/// Refuses a part of a file that must be unpacked at once, if it does not fit in memory. Writers choose the size of such
-/// parts, so the usual ones are read however low the limit.
+/// Writers choose the size of the parts that must be unpacked at once, so the usual ones are read however low the limit.
+pub(crate) const ALWAYS_READ: usize = 32 << 20;
+
+/// Refuses such a part if it does not fit in memory.
 pub(crate) fn check_fits(bytes: usize, what: &str, context: &Context) -> Result<()> {
-    const ALWAYS_READ: usize = 32 << 20;
     if bytes <= ALWAYS_READ { Ok(()) } else { context.check_memory(bytes, what) }
 }
 

@@ -3,6 +3,7 @@
 mod convert;
 mod ipc;
 mod memory;
+mod pages;
 mod parquet;
 mod sizes;
 
@@ -15,9 +16,9 @@ pub use convert::{counterpart, read_array};
 pub(crate) use ipc::{Framing, open_ipc};
 pub(crate) use memory::open_memory;
 pub(crate) use parquet::open_parquet;
-use ticklake_core::{Context, Result, Type};
+use ticklake_core::{Context, Error, Result, Type};
 
-use crate::file::unreadable;
+use crate::file::{InputFile, read_up_to, unreadable};
 use crate::piece::{Format, Piece, Pieces, Rows};
 use crate::source::{Contents, SourceColumn, is_varied};
 
@@ -47,6 +48,19 @@ pub(crate) fn contents(format: impl Format + 'static, schema: &Schema, sample: O
 /// Runs a decoder. Those of Parquet and Arrow panic on some damaged files.
 pub(crate) fn decoded<T, E: std::fmt::Display>(decode: impl FnOnce() -> Result<T, E>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(decode)).map_err(|_| unreadable("the decoder gave up"))?.map_err(unreadable)
+}
+
+fn joined() -> Error {
+    Error::invalid("it is several files end to end, which this format does not allow; give each by itself")
+}
+
+/// Refuses files that start and end with `magic` and have been joined, as by `cat`. The last one's footer then points into the
+/// first, whose rows alone would be read if they are laid out alike. `end` is where the rows end by that footer.
+fn check_not_joined(file: &InputFile, end: u64, magic: &[u8]) -> Result<()> {
+    /// Room for the first file's footer and indexes.
+    const SEARCHED: usize = 16 << 20;
+    let after = read_up_to(file.open_at(end)?, SEARCHED)?;
+    memchr::memmem::find(&after, &magic.repeat(2)).map_or(Ok(()), |_| Err(joined()))
 }
 
 /// Pieces of batches that can only be decoded in turn. Each batch comes with how far into its file it ends.

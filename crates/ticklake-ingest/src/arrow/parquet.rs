@@ -13,9 +13,10 @@ use parquet::basic::Type::INT96;
 use ticklake_core::time::SECOND;
 use ticklake_core::{Context, Error, Result};
 
-use super::{BATCH_ROWS, SAMPLE_ROWS, contents, decoded, serial_pieces, sizes};
+use super::pages::{self, Sizes};
+use super::{BATCH_ROWS, SAMPLE_ROWS, check_not_joined, contents, decoded, serial_pieces, sizes};
 use crate::file::{InputFile, unreadable};
-use crate::piece::{Format, Piece, Pieces, Rows, round_bytes};
+use crate::piece::{ALWAYS_READ, Format, Piece, Pieces, Rows, round_bytes};
 use crate::source::Contents;
 
 const LAST_SECOND: u64 = (i64::MAX / SECOND) as u64;
@@ -24,15 +25,21 @@ const LAST_SECOND: u64 = (i64::MAX / SECOND) as u64;
 struct Parquet {
     file: InputFile,
     metadata: ArrowReaderMetadata,
+    groups: Arc<[Sizes]>,
 }
 
 pub(crate) fn open_parquet(file: &InputFile, context: &Context) -> Result<Contents> {
     let opened = file.open_at(0)?;
     let metadata = decoded(|| ArrowReaderMetadata::load(&opened, ArrowReaderOptions::new()))?;
-    let declared = Parquet { file: file.clone(), metadata };
+    let groups = metadata.metadata().row_groups().iter().collect();
+    let groups = context.map(groups, |group| pages::measure(file, group, context))?.into();
+    let chunks = metadata.metadata().row_groups().iter().flat_map(|group| group.columns());
+    let end = chunks.map(|chunk| chunk.byte_range()).map(|(start, length)| start + length).max();
+    check_not_joined(file, end.unwrap_or(0), b"PAR1")?;
+    let declared = Parquet { file: file.clone(), metadata, groups };
     // As views, a long text that many rows repeat is not copied before its size has been checked.
     let declared = declared.retyped(|_, own| own.is_string(), &DataType::Utf8View)?;
-    let mut first_rows = declared.reader((0..declared.metadata.metadata().num_row_groups()).collect(), SAMPLE_ROWS)?;
+    let mut first_rows = declared.reader(declared.sampled_groups(), SAMPLE_ROWS)?;
     let sample = decoded(|| first_rows.next().transpose())?;
     sample.iter().try_for_each(|sample| sizes::check_views(sample, context))?;
     let mut contents = contents(declared.clone(), declared.metadata.schema(), sample.as_ref());
@@ -46,6 +53,16 @@ pub(crate) fn open_parquet(file: &InputFile, context: &Context) -> Result<Conten
 }
 
 impl Parquet {
+    /// The first row groups, as far as one batch may span them: it holds the pages of them all.
+    fn sampled_groups(&self) -> Vec<usize> {
+        let mut held = 0_usize;
+        let fits = |group: &usize| {
+            held = held.saturating_add(self.groups[*group].batch);
+            *group == 0 || held <= ALWAYS_READ
+        };
+        (0..self.groups.len()).take_while(fits).collect()
+    }
+
     /// The same file, with the `chosen` columns decoded as another type.
     fn retyped(&self, chosen: impl Fn(usize, &DataType) -> bool, data_type: &DataType) -> Result<Self> {
         let fields = self.metadata.schema().fields().iter().enumerate().map(|(column, field)| {
@@ -54,7 +71,7 @@ impl Parquet {
         });
         let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields.collect::<Vec<_>>())));
         let metadata = decoded(|| ArrowReaderMetadata::try_new(self.metadata.metadata().clone(), options))?;
-        Ok(Self { file: self.file.clone(), metadata })
+        Ok(Self { metadata, ..self.clone() })
     }
 
     /// Spark's INT96 timestamps wrap when they are decoded as nanoseconds, so they are first read as seconds.
@@ -105,11 +122,11 @@ impl Format for Parquet {
         let (parquet, most_bytes) = (Arc::new(self.clone()), round_bytes(context));
         let (mut position, mut rows_so_far) = (0_u64, 0_usize);
         let context = context.clone();
-        Ok(Box::new((0..self.metadata.metadata().num_row_groups()).flat_map(move |group| -> Pieces {
+        Ok(Box::new((0..self.groups.len()).flat_map(move |group| -> Pieces {
             let (parquet, context) = (parquet.clone(), context.clone());
             let about = parquet.metadata.metadata().row_group(group);
             let (rows, rows_before) = (about.num_rows() as usize, rows_so_far);
-            let bytes = rows.saturating_mul(about.num_columns() * 8).max(about.total_byte_size() as usize);
+            let bytes = parquet.groups[group].whole;
             rows_so_far = rows_so_far.saturating_add(rows);
             position = position.saturating_add(about.compressed_size() as u64);
             if bytes <= most_bytes {
@@ -117,8 +134,12 @@ impl Format for Parquet {
                 return Box::new([Ok(Piece { position, bytes, decode })].into_iter());
             }
             // A row group too large to hold is streamed.
+            let bytes = parquet.groups[group].batch;
             match parquet.reader(vec![group], BATCH_ROWS) {
-                Ok(reader) => serial_pieces(reader.map(move |batch| Ok((batch?, position))), rows_before, &context),
+                Ok(reader) => {
+                    let pieces = serial_pieces(reader.map(move |batch| Ok((batch?, position))), rows_before, &context);
+                    Box::new(pieces.map(move |piece| Ok(Piece { bytes, ..piece? })))
+                }
                 Err(error) => Box::new([Err(error)].into_iter()),
             }
         })))

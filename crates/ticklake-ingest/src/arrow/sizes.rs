@@ -11,7 +11,7 @@ use arrow_ipc::reader::read_footer_length;
 use arrow_ipc::{root_as_footer, root_as_message};
 use ticklake_core::{Context, Result};
 
-use super::Framing;
+use super::{Framing, check_not_joined, joined};
 use crate::file::{InputFile, read_up_to, unreadable};
 use crate::piece::check_fits;
 
@@ -23,23 +23,27 @@ const CONTINUATION: [u8; 4] = [0xff; 4];
 pub(super) fn check_ipc(file: &InputFile, framing: Framing, context: &Context) -> Result<()> {
     let mut messages = Messages { file: BufReader::new(file.open_at(0)?), length: file.bytes, dictionaries: 0 };
     if framing == Framing::Stream {
-        let mut next = Some(0);
-        while let Some(at) = next {
-            next = messages.check(at, context)?;
+        let mut at = 0;
+        while let Some(next) = messages.check(at, context)? {
+            at = next;
         }
-        return Ok(());
+        // The reader stops at the first mark of an end.
+        return if file.bytes - at <= 8 { Ok(()) } else { Err(joined()) };
     }
     let ending = file.end(10)?.try_into().map_err(|_| unreadable("it has no footer"))?;
     let length = read_footer_length(ending).map_err(unreadable)?;
     let footer = messages.read(file.bytes.wrapping_sub(length as u64 + 10), length as u64)?;
     let footer = root_as_footer(&footer).map_err(unreadable)?;
+    let mut end = 0;
     for block in footer.dictionaries().into_iter().chain(footer.recordBatches()).flatten() {
         let (at, parts) = (block.offset() as u64, [block.metaDataLength() as u64, block.bodyLength() as u64]);
-        if messages.check(at, context)? != Some(parts.into_iter().fold(at, u64::saturating_add)) {
+        let declared_end = parts.into_iter().fold(at, u64::saturating_add);
+        if messages.check(at, context)? != Some(declared_end) {
             return Err(unreadable("its footer and its batches disagree"));
         }
+        end = end.max(declared_end);
     }
-    Ok(())
+    check_not_joined(file, end, b"ARROW1")
 }
 
 /// Refuses a batch whose text would not fit once each row has its own copy. Views may all be of the same bytes.

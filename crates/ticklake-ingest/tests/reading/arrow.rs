@@ -163,6 +163,14 @@ fn rows_keep_their_order_across_row_groups() {
 }
 
 #[test]
+fn files_that_have_been_joined_are_refused_and_not_read_in_part() {
+    let [first, second] = [[1, 2], [3, 4]].map(|values| files(&ticks(Int64Array::from(values.to_vec()))));
+    for (first, second) in first.into_iter().zip(second) {
+        assert!(read([first, second].concat()).unwrap_err().contains("several files end to end"));
+    }
+}
+
+#[test]
 fn a_file_that_is_cut_short_is_refused() {
     for file in files(&ticks(Int64Array::from(vec![1, 2]))) {
         for length in (8..file.len()).step_by(13).chain([file.len() - 8, file.len() - 1]) {

@@ -59,6 +59,15 @@ fn a_cut_or_damaged_archive_never_gives_other_rows() {
 }
 
 #[test]
+fn an_archive_with_two_files_of_one_name_is_refused() {
+    let mut archive = zip(&[("one.csv", tick("A")), ("two.csv", tick("B"))]);
+    while let Some(at) = archive.windows(7).position(|name| name == b"two.csv") {
+        archive[at..at + 3].copy_from_slice(b"one");
+    }
+    assert_refused(read(archive), "several files in it have one name");
+}
+
+#[test]
 fn what_cannot_be_read_is_named() {
     assert_refused(read(zip(&[("[Content_Types].xml", "")])), "Excel workbook");
     assert_refused(read(zip(&[("in.zip", zip(&[("a.csv", tick("A"))]))])), "an archive within another");
