@@ -291,6 +291,13 @@ def test_nothing_is_published_over_other_things(db, s3, url):
     assert (s3.keys(url), s3.read(f"{url}/root")) == (["root"], b"somebody's")
 
 
+def test_a_folder_with_no_database_does_not_empty_a_publication(db, url, tmp_path_factory):
+    db.publish(url)
+    with pytest.raises(ticklake.RequestError, match="holds no database"):
+        ticklake.open(tmp_path_factory.mktemp("unmounted")).publish(url)
+    assert sizes(ticklake.open(url)) == [1, 2, 3]
+
+
 def test_a_public_bucket_needs_no_keys(db, monkeypatch):
     db.publish(f"s3://{PUBLIC_BUCKET}/db")
     monkeypatch.delenv("AWS_ACCESS_KEY_ID")

@@ -31,7 +31,8 @@ impl Store {
     /// is checked first. `progress` counts bytes.
     ///
     /// # Errors
-    /// If `copy` has tables, unless it is an untouched backup of this store; or if a file is damaged.
+    /// If `copy` has tables, unless it is an untouched backup of this store and that has been written to; or if a file is
+    /// damaged.
     pub fn back_up(&self, copy: &Self, context: &Context, progress: &dyn Fn(u64, u64)) -> Result<Copied> {
         let source = self.path().to_string_lossy().into_owned();
         check_replaceable(&copy.snapshot()?.root, &source, copy.path())?;
@@ -41,6 +42,9 @@ impl Store {
         let _alone = copy.folder.disk.lock(&lock).at(&lock)?;
         let (snapshot, last) = (self.snapshot()?, copy.snapshot()?);
         check_replaceable(&last.root, &source, copy.path())?;
+        if !last.root.tables.is_empty() {
+            self.check_may_replace(copy.path().display())?;
+        }
         let cold_files = cold::Backup::start(self, copy, &segments(&last)?)?;
         let (generation, had, mut draft) = (last.root.generation, listed(&last)?, Draft::new(&copy.folder)?);
         drop(last);
@@ -76,6 +80,12 @@ impl Store {
         commit.become_backup(&snapshot, source)?;
         commit.replace_log(&logged)?;
         commit.publish_with(draft).map(|()| copied)
+    }
+
+    /// Refuses to replace a copy that has data by a folder that has never had any, such as a disk that is not mounted.
+    pub(crate) fn check_may_replace(&self, copy: impl std::fmt::Display) -> Result<()> {
+        let why = || format!("{} holds no database, and copying it would empty {copy}", self.path().display());
+        if self.exists()? { Ok(()) } else { Err(Error::invalid(why())) }
     }
 
     fn copy_file(&self, name: &str, draft: &mut Draft) -> Result<()> {

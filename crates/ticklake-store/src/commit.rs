@@ -110,15 +110,13 @@ impl<'a> Commit<'a> {
     /// Takes another store's tables in place of these. Their files must have been copied.
     pub(crate) fn become_backup(&mut self, of: &Snapshot, source: String) -> Result<()> {
         (self.root.tables, self.root.backup_of) = (of.root.tables.clone(), Some(source));
-        for (table, month) in
-            of.root.tables.iter().flat_map(|(name, entry)| entry.months.keys().map(move |m| (name, *m)))
-        {
+        for (table, month, _) in of.root.lists() {
             let mut list = of.month(table, month)?.cloned().unwrap_or_default();
             for DateEntry { segments, derived, .. } in list.values_mut() {
                 let all = segments.iter_mut().chain(derived.values_mut().map(|derived| &mut derived.segment));
                 all.for_each(|segment| segment.file = cold::Backup::name_of(&segment.file));
             }
-            self.months.insert((table.clone(), month), list);
+            self.months.insert((table.to_owned(), month), list);
         }
         Ok(())
     }
@@ -190,7 +188,7 @@ impl<'a> Commit<'a> {
         self.written.clear();
         draft.into_iter().for_each(Draft::keep);
         folder.disk.rename(&folder.next_root(), &folder.root()).at(&folder.root())?;
-        store.sync_root()?;
+        store.sync_generation(self.root.generation)?;
 
         // The commit stands whatever happens now: at worst an unused file stays. First this lets go of the old root.
         let has_cold = !self.unused.is_empty();

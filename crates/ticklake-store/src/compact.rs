@@ -81,15 +81,19 @@ fn choose(segments: &[SegmentEntry], effort: Effort, most_bytes: u64) -> Option<
 
 /// A segment's rows, with the columns that its table has now.
 pub(crate) fn all_rows(segment: &dyn Segment, table: &Table) -> Result<Batch> {
-    let bounds = segment.bounds();
-    let rows = 0..bounds[bounds.len() - 1] as usize;
-    let column = |field: &Field| {
-        if Some(&field.name) != table.id.as_ref() {
-            return segment.read(field, std::slice::from_ref(&rows));
-        }
-        let mut codes = Vec::with_capacity(rows.len());
-        (0..).zip(&bounds[1..]).for_each(|(code, end)| codes.resize(*end as usize, code));
-        Ok(Column::text(Type::Symbol, Text::new(codes, segment.ids().clone())))
-    };
-    Ok(Batch::new(table.schema.clone(), table.schema.iter().map(column).collect::<Result<_>>()?, rows.len()))
+    let rows = 0..segment.bounds().last().map_or(0, |rows| *rows as usize);
+    let columns = table.schema.iter().map(|field| read_column(segment, table, field, rows.clone()));
+    Ok(Batch::new(table.schema.clone(), columns.collect::<Result<_>>()?, rows.len()))
+}
+
+/// Some rows of any column, even the id, which a segment holds as runs.
+pub(crate) fn read_column(segment: &dyn Segment, table: &Table, field: &Field, rows: Range<usize>) -> Result<Column> {
+    if Some(&field.name) != table.id.as_ref() {
+        return segment.read(field, &[rows]);
+    }
+    let mut codes = Vec::with_capacity(rows.len());
+    for (code, &end) in (0..).zip(&segment.bounds()[1..]) {
+        codes.resize((end as usize).clamp(rows.start, rows.end) - rows.start, code);
+    }
+    Ok(Column::text(Type::Symbol, Text::new(codes, segment.ids().clone())))
 }

@@ -91,8 +91,9 @@ impl Folder {
 
     /// Makes the database's folders and any missing parents, durably.
     pub(crate) fn create_database(&self) -> Result<()> {
-        self.create_all(&self.pins())?;
+        self.create(&self.pins())?;
         self.create(&self.segments())?;
+        self.disk.sync_folder(&self.path).at(&self.path)?;
         for folder in self.path.ancestors().skip(1) {
             let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
             match self.disk.sync_folder(folder) {
@@ -104,18 +105,17 @@ impl Folder {
         Ok(())
     }
 
-    /// Makes a folder within the database, and any missing parents, durably.
-    pub(crate) fn create(&self, folder: &Path) -> Result<()> {
-        self.create_all(folder)?;
-        // Even if they were there: whoever made one may have died before syncing.
-        let mut parents = folder.ancestors().skip(1).take_while(|parent| parent.starts_with(&self.path));
-        parents.try_for_each(|parent| self.disk.sync_folder(parent).at(parent))
+    /// Makes durable the names that lead to a file within the database. Whoever made them may have died before syncing.
+    pub(crate) fn sync_way_to(&self, file: &Path) -> Result<()> {
+        let mut folders = file.ancestors().skip(1).take_while(|folder| folder.starts_with(&self.path));
+        folders.try_for_each(|folder| self.disk.sync_folder(folder).at(folder))
     }
 
-    fn create_all(&self, folder: &Path) -> Result<()> {
+    /// Makes a folder and any missing parents, not yet durably.
+    pub(crate) fn create(&self, folder: &Path) -> Result<()> {
         match (self.disk.create_folder(folder), folder.parent()) {
             (Err(error), Some(parent)) if error.kind() == ErrorKind::NotFound && !parent.as_os_str().is_empty() => {
-                self.create_all(parent)?;
+                self.create(parent)?;
                 self.disk.create_folder(folder).or_else(exists).at(folder)
             }
             (created, _) => created.or_else(exists).at(folder),
@@ -131,12 +131,6 @@ fn exists(error: io::Error) -> io::Result<()> {
 pub(crate) fn new_name(extension: &str) -> String {
     // The process id tells apart forked children, whose generators start alike.
     format!("{}-{:x}-{:016x}.{extension}", time::now() / time::SECOND, std::process::id(), fastrand::u64(..))
-}
-
-/// When a file was named by [`new_name`].
-#[allow(dead_code)]
-pub(crate) fn named_at(name: &str) -> Option<i64> {
-    name.split_once('-')?.0.parse::<i64>().ok()?.checked_mul(time::SECOND)
 }
 
 /// Names the file in the error of a file operation.

@@ -36,4 +36,4 @@ pub use transaction::{Committed, Load, Transaction, WriteMode};
 pub use verify::Verified;
 
 /// The version of the storage format that this build reads and writes.
-pub const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 1;

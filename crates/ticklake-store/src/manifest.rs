@@ -28,6 +28,15 @@ pub(crate) struct Root {
     pub(crate) published: Option<String>,
 }
 
+impl Root {
+    /// Each list, with its table and month.
+    pub(crate) fn lists(&self) -> impl Iterator<Item = (&str, i64, &String)> {
+        self.tables
+            .iter()
+            .flat_map(|(name, entry)| entry.months.iter().map(|(month, list)| (name.as_str(), *month, list)))
+    }
+}
+
 /// A month's dates, as days since 1970-01-01.
 pub(crate) type Month = BTreeMap<i64, DateEntry>;
 

@@ -102,17 +102,12 @@ impl Roots {
 
     /// Reads only the months that have changed.
     fn only_in_released(&self, folder: &Folder) -> BTreeSet<String> {
-        let held: HashSet<&String> = self.held.iter().flat_map(lists).map(|(.., list)| list).collect();
-        let changed = self.released.iter().flat_map(lists).filter(|(.., list)| !held.contains(list));
+        let held: HashSet<&String> = self.held.iter().flat_map(Root::lists).map(|(.., list)| list).collect();
+        let changed = self.released.iter().flat_map(Root::lists).filter(|(.., list)| !held.contains(list));
         let changed: HashSet<(&str, i64)> = changed.map(|(table, month, _)| (table, month)).collect();
         let of = |roots| files(folder, roots, |table, month| changed.contains(&(table, month)));
         of(&self.released).and_then(|released| Ok(&released - &of(&self.held)?)).unwrap_or_default()
     }
-}
-
-/// Each list of a root, with its table and month.
-fn lists(root: &Root) -> impl Iterator<Item = (&str, i64, &String)> {
-    root.tables.iter().flat_map(|(name, entry)| entry.months.iter().map(|(month, list)| (name.as_str(), *month, list)))
 }
 
 /// The files in `segments/` that some roots list, but for those of the months that are not wanted.
@@ -121,7 +116,7 @@ fn files(folder: &Folder, roots: &[Root], is_wanted: impl Fn(&str, i64) -> bool)
     for root in roots {
         files.extend(root.log.clone());
         files.extend(root.tables.values().flat_map(|entry| &entry.keys).map(|keys| keys.file.clone()));
-        for (.., list) in lists(root).filter(|(table, month, _)| is_wanted(table, *month)) {
+        for (.., list) in root.lists().filter(|(table, month, _)| is_wanted(table, *month)) {
             if files.insert(list.clone()) {
                 let month: Month = folder.read_manifest(list)?;
                 files.extend(month.values().flat_map(DateEntry::files).filter(|file| !cold::is_cold(file)).cloned());

@@ -2,6 +2,7 @@
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use ticklake_core::time::show_date;
@@ -21,6 +22,8 @@ pub struct Store {
     pub(crate) appenders: Appenders,
     /// Held during a flush.
     pub(crate) flushing: Mutex<()>,
+    /// The generation of the last root that this store has made durable.
+    synced: AtomicU64,
 }
 
 impl Store {
@@ -32,7 +35,8 @@ impl Store {
     /// Like [`Store::new`], on another file system.
     pub fn on_disk(path: impl Into<PathBuf>, disk: Arc<dyn Disk>) -> Self {
         let folder = Folder { disk, path: path.into() };
-        Self { folder, latest: Mutex::default(), appenders: Appenders::default(), flushing: Mutex::default() }
+        let (latest, appenders, flushing, synced) = Default::default();
+        Self { folder, latest, appenders, flushing, synced }
     }
 
     /// The folder.
@@ -106,6 +110,15 @@ impl Store {
     /// Makes sure that the latest commit is durable, before it is relied on: its writer may have died just before that.
     pub fn sync_root(&self) -> Result<()> {
         self.folder.disk.sync_folder(self.path()).at(self.path())
+    }
+
+    /// Like [`Store::sync_root`], for one who holds the lock and has read a generation that may be durable already.
+    pub(crate) fn rely_on(&self, generation: u64) -> Result<()> {
+        if self.synced.load(Ordering::Relaxed) == generation { Ok(()) } else { self.sync_generation(generation) }
+    }
+
+    pub(crate) fn sync_generation(&self, generation: u64) -> Result<()> {
+        self.sync_root().map(|()| self.synced.store(generation, Ordering::Relaxed))
     }
 
     /// Replaces a file of the user's in the folder, such as the settings, atomically and durably.

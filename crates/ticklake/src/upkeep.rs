@@ -9,7 +9,7 @@ use ticklake_store::{Backlog, DateSummary, Effort, Snapshot};
 
 use crate::{BarOptions, Database};
 
-/// How often killed writers' files are looked for.
+/// How often unused files are looked for: those of killed writers, and cold ones that a snapshot had kept.
 const SWEEP_EVERY: Duration = Duration::from_secs(600);
 
 /// What a compaction did.
@@ -130,7 +130,8 @@ impl Upkeep {
         }
         if self.swept.is_none_or(|swept| swept.elapsed() >= SWEEP_EVERY) {
             self.swept = Some(Instant::now());
-            return store.sweep().map(|_| true);
+            drop(snapshot);
+            return store.sweep().and_then(|_| store.settle()).map(|()| true);
         }
         if self.idle.is_some_and(|idle| idle.elapsed() < self.quiet / 4) {
             return Ok(false);

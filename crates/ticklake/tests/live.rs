@@ -95,6 +95,21 @@ fn upkeep_flushes_merges_and_refreshes_bars_and_then_rests() {
 }
 
 #[test]
+fn upkeep_removes_a_cold_file_that_a_reader_had_kept() {
+    let folder = tempfile::tempdir().unwrap();
+    let [db, reader] = [(); 2].map(|()| Database::open(folder.path()).unwrap());
+    let aside = || std::fs::read_dir(folder.path().join("cold/.aside")).unwrap().count();
+    append(&db, &tick(1)).unwrap();
+    db.tier(&ticklake::TierOptions::default(), &|_, _| ()).unwrap();
+    assert_eq!(sizes(&reader), json!([1]));
+    db.delete_table("trade").unwrap();
+    drop(reader);
+    assert_eq!(aside(), 1);
+    Upkeep::new(db, Upkeep::QUIET).step().unwrap();
+    assert_eq!(aside(), 0);
+}
+
+#[test]
 fn appends_alone_keep_the_log_bounded() {
     let folder = tempfile::tempdir().unwrap();
     let db = Database::open(folder.path()).unwrap();

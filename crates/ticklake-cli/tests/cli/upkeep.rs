@@ -59,6 +59,18 @@ fn verify_names_each_damaged_file_and_salvage_frees_the_rest() {
     assert_eq!(all_ticks(&home, "db"), before);
 }
 
+/// As when its disk is not mounted.
+#[test]
+fn a_folder_that_has_lost_its_database_does_not_empty_its_backup() {
+    let home = Home::with_trades(TRADES);
+    home.run(&["backup", "db", "safe"]).message();
+    let ticks = all_ticks(&home, "safe");
+    std::fs::remove_dir_all(home.0.path().join("db")).unwrap();
+    std::fs::create_dir(home.0.path().join("db")).unwrap();
+    assert_mentions(&home.run(&["backup", "db", "safe"]).refusal(), &["holds no database", "would empty"]);
+    assert_eq!(all_ticks(&home, "safe"), ticks);
+}
+
 #[test]
 fn a_backup_has_the_log_the_keys_and_the_settings_and_overwrites_only_itself() {
     let home = Home::with_trades(TRADES);

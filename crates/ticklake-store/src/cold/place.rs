@@ -90,7 +90,7 @@ impl<'a> Place<'a> {
                 [path, aside].into_iter().try_for_each(|path| folder.create(parent(path)))?;
                 folder.write_synced(aside, &contents)?;
                 folder.disk.rename(aside, path).at(path)?;
-                folder.disk.sync_folder(parent(path)).at(path)
+                folder.sync_way_to(path)
             }
         }
     }
@@ -110,8 +110,9 @@ impl<'a> Place<'a> {
     pub(super) fn remove(&self) -> Result<()> {
         match self {
             Self::Remote(urls) => urls.iter().try_for_each(S3Url::delete),
-            Self::Local(folder, paths) => {
-                paths.iter().try_for_each(|path| changed(folder, path, folder.disk.remove(path)))
+            Self::Local(folder, [path, aside]) => {
+                changed(folder, path, folder.disk.remove(path))?;
+                folder.disk.remove(aside).or_else(unless_gone).at(aside)
             }
         }
     }
@@ -121,9 +122,12 @@ fn parent(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
 }
 
-/// Makes a file's going durable. It is no fault that it had gone already.
+fn unless_gone(error: std::io::Error) -> std::io::Result<()> {
+    if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) }
+}
+
+/// Makes a file's going durable, even if it had gone already.
 fn changed(folder: &Folder, path: &Path, outcome: std::io::Result<()>) -> Result<()> {
-    let unless_gone = |error: std::io::Error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) };
     outcome.or_else(unless_gone).and_then(|()| folder.disk.sync_folder(parent(path)).or_else(unless_gone)).at(path)
 }
 

@@ -56,6 +56,9 @@ impl Store {
         let lock = self.folder.path.join("publish.lock");
         let _alone = self.folder.disk.lock(&lock).at(&lock)?;
         let there = claim(to)?;
+        if there.keys().any(|name| is_published_file(name)) {
+            self.check_may_replace(to)?;
+        }
         self.flush(Backlog::Small)?;
         let snapshot = self.snapshot()?;
         let mut lists = lists(&snapshot)?;
@@ -146,15 +149,13 @@ fn claim(to: &S3Url) -> Result<BTreeMap<String, Listed>> {
 /// Each table's months, without what only a writer needs.
 fn lists(snapshot: &Snapshot) -> Result<BTreeMap<(&str, i64), Month>> {
     let mut lists = BTreeMap::new();
-    for (table, month) in
-        snapshot.root.tables.iter().flat_map(|(name, entry)| entry.months.keys().map(move |m| (name, *m)))
-    {
+    for (table, month, _) in snapshot.root.lists() {
         let mut list = snapshot.month(table, month)?.cloned().unwrap_or_default();
         for entry in list.values_mut() {
             entry.loads.clear();
             entry.derived.retain(|_, derived| derived.source == entry.version);
         }
-        lists.insert((table.as_str(), month), list);
+        lists.insert((table, month), list);
     }
     Ok(lists)
 }

@@ -2,7 +2,7 @@
 //!
 //! Before a cold file is written or left unlisted, a *note* of it is made durable. Settling looks each noted file up in the
 //! root: one that is listed stays, and any other goes. Only files that this database noted are ever removed, so several
-//! databases may share a bucket.
+//! databases may share a bucket. The local `.aside/` is never synced, and is emptied once no note is left.
 
 use std::collections::HashSet;
 use std::io::ErrorKind;
@@ -11,12 +11,17 @@ use std::path::{Path, PathBuf};
 use ticklake_core::time::{months_from_days, parse_date};
 use ticklake_core::{Error, Result};
 
+use super::Tier;
 use super::place::{ASIDE, Place};
 use super::s3::S3Url;
 use crate::Store;
 use crate::commit::Commit;
 use crate::layout::{At, Folder, new_name};
 use crate::manifest::{self, DateEntry, Month, Root};
+
+fn aside(folder: &Folder) -> PathBuf {
+    folder.path.join(Tier::Cold.to_string()).join(ASIDE)
+}
 
 fn notes(folder: &Folder) -> PathBuf {
     folder.path.join("unsettled")
@@ -27,21 +32,33 @@ pub(crate) fn note(folder: &Folder, files: &[String]) -> Result<()> {
     if files.is_empty() {
         return Ok(());
     }
-    let notes = notes(folder);
-    folder.create(&notes)?;
-    folder.write_synced(&notes.join(new_name("note")), &manifest::encode(&files)?)?;
-    folder.disk.sync_folder(&notes).at(&notes)
+    let note = notes(folder).join(new_name("note"));
+    folder.create(&notes(folder))?;
+    folder.write_synced(&note, &manifest::encode(&files)?)?;
+    folder.sync_way_to(&note)
 }
 
 /// Removes the unlisted cold files, or puts them aside if a snapshot still lists them. The commit lock must not be held.
 pub(crate) fn settle(store: &Store) -> Result<()> {
-    if note_names(&store.folder)?.is_empty() { Ok(()) } else { Sole::wait(store)?.settle(true) }
+    let folder = &store.folder;
+    if names(folder, &notes(folder))?.is_empty() && names(folder, &aside(folder))?.is_empty() {
+        return Ok(());
+    }
+    let sole = Sole::wait(store)?;
+    sole.settle(true)?;
+    if names(folder, &notes(folder))?.is_empty() {
+        for path in names(folder, &aside(folder))?.iter().map(|name| aside(folder).join(name)) {
+            folder.disk.remove(&path).at(&path)?;
+        }
+    }
+    Ok(())
 }
 
-fn note_names(folder: &Folder) -> Result<Vec<String>> {
-    match folder.disk.list(&notes(folder)) {
+/// The names in a folder that need not exist.
+fn names(folder: &Folder, path: &Path) -> Result<Vec<String>> {
+    match folder.disk.list(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
-        names => names.at(&notes(folder)),
+        names => names.at(path),
     }
 }
 
@@ -64,12 +81,13 @@ impl<'a> Sole<'a> {
         let folder = &self.store.folder;
         // Under the lock, no commit is between its note and its root.
         let commit = Commit::start(self.store)?;
-        let names: Vec<String> = note_names(folder)?.into_iter().filter(|name| all || !name.ends_with(ASIDE)).collect();
+        let names: Vec<String> =
+            names(folder, &notes(folder))?.into_iter().filter(|name| all || !name.ends_with(ASIDE)).collect();
         if names.is_empty() {
             return Ok(());
         }
         // Until this root is durable, a power cut can bring back the one before it.
-        self.store.sync_root()?;
+        self.store.rely_on(commit.base.root.generation)?;
         let (mut current, mut held) =
             (Listings::of([Root::clone(&commit.base.root)]), held(folder, &commit.base.root)?);
         let mut notes = Vec::new();

@@ -112,8 +112,6 @@ impl Queue {
 #[derive(Default)]
 struct Writer {
     keys: KnownKeys,
-    /// The root that this process last made sure is durable.
-    synced_root: Option<u64>,
 }
 
 impl Writer {
@@ -130,19 +128,12 @@ impl Writer {
             commit = commit.after_flush()?;
             redefined.into_iter().try_for_each(|table| commit.define(table))?;
             commit.replace_log(&payload)?;
-            let generation = commit.base.root.generation + 1;
-            commit.publish()?;
-            self.synced_root = Some(generation);
-            return Ok(outcomes);
+            return commit.publish().map(|()| outcomes);
         }
         // The log is only as durable as the root that names it.
-        let (folder, generation) = (&store.folder, commit.base.root.generation);
-        if self.synced_root != Some(generation) {
-            store.sync_root()?;
-            self.synced_root = Some(generation);
-        }
+        store.rely_on(commit.base.root.generation)?;
         if let Some(tail) = &commit.base.tail {
-            LogFile::open(folder, &tail.name, Access::Write)?.append(tail.end, &payload)?;
+            LogFile::open(&store.folder, &tail.name, Access::Write)?.append(tail.end, &payload)?;
         }
         Ok(outcomes)
     }

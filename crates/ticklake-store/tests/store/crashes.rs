@@ -1,10 +1,8 @@
 //! Every kind of write, swept with every kind of failure. `--nocapture` shows the number of crash points of each.
 
-use std::path::Path;
-
 use ticklake_core::time::{ALL_TIME, day_of};
 use ticklake_core::{Catalog, Result};
-use ticklake_store::{Backlog, Derived, Effort, Load, Store, Tier, WriteMode};
+use ticklake_store::{Backlog, Derived, Disk, Effort, Load, Store, Tier, WriteMode};
 
 use crate::simulated_disk::SimulatedDisk;
 use crate::sweep::{Scenario, open};
@@ -182,29 +180,49 @@ fn move_to(store: &Store, to: &Tier) -> Result<()> {
     }
 }
 
-/// The cold tier syncs its notes of files to remove, and the folders that it finds made.
-fn is_tidying(path: &Path) -> bool {
-    let is_file = |end| path.extension().is_some_and(|extension| extension == end);
-    !["aside", "seg", "list", "next", "log"].into_iter().any(is_file)
-        && !path.ends_with("segments")
-        && !path.ends_with("trade")
+/// The ticks, and the tiers of date 1.
+fn tiered(store: &Store) -> Result<(Vec<Tick>, Vec<Tier>)> {
+    Ok((ticks(store)?, store.snapshot()?.tiers("trade", 1)?))
 }
 
 #[test]
 fn a_date_is_whole_in_one_tier_or_the_other() {
     let all = vec![tick("A", 1, 1), tick("A", 2, 2), tick("B", 1, 3)];
-    let observe = |store: &Store| Ok((ticks(store)?, store.snapshot()?.tiers("trade", 1)?));
-    for (name, from, to) in [("move to cold", Tier::Hot, Tier::Cold), ("move to hot", Tier::Cold, Tier::Hot)] {
-        let prepare = |store: &Store| ingest(store, &all).and_then(|()| move_to(store, &from));
-        let (change, states) =
-            (|store: &Store| move_to(store, &to), [&from, &to].map(|tier| (all.clone(), vec![tier.clone()])));
-        let scenario = Scenario { name, prepare: &prepare, change: &change, observe: &observe, states: &states };
-        scenario.check_sparing(if to == Tier::Cold {
-            is_tidying
-        } else {
-            |path| is_tidying(path) || path.ends_with("trade")
-        });
-    }
+    let states = [Tier::Hot, Tier::Cold, Tier::Hot].map(|tier| (all.clone(), vec![tier]));
+    let (hot, cool) = (|store: &Store| ingest(store, &all), |store: &Store| move_to(store, &Tier::Cold));
+    Scenario { name: "move to cold", prepare: &hot, change: &cool, observe: &tiered, states: &states[..2] }.check();
+
+    let (cold, warm) =
+        (|store: &Store| hot(store).and_then(|()| cool(store)), |store: &Store| move_to(store, &Tier::Hot));
+    let to_hot =
+        Scenario { name: "move to hot", prepare: &cold, change: &warm, observe: &tiered, states: &states[1..] };
+    to_hot.check();
+    let beside_reader = |store: &Store| store.snapshot().and_then(|_held| warm(store));
+    Scenario { name: "move beside a reader", change: &beside_reader, ..to_hot }.check();
+    // The killed move's root may not be durable, and the one before it lists the file that settling removes.
+    let settle = |store: &Store| {
+        store.settle()?;
+        store.move_date("trade", 1, &|tier| *tier != Tier::Hot, &Tier::Hot, &context(1 << 30)).map(drop)
+    };
+    Scenario { name: "settling a killed move", change: &settle, ..to_hot }.check_after_killed_try();
+
+    let delete = |store: &Store| match store.snapshot()?.dates("trade")?.len() {
+        1 => store.sync_root(),
+        _ => store.delete_dates("trade", &[1]).map(drop),
+    };
+    sweep("deletion of a cold date", cold, delete, &[&all, &all[1..2]]);
+}
+
+#[test]
+fn a_file_that_a_power_cut_brings_back_aside_is_removed() {
+    let disk = SimulatedDisk::default();
+    let store = open(&disk);
+    ingest(&store, &[tick("A", 1, 1)]).and_then(|()| move_to(&store, &Tier::Cold)).unwrap();
+    let aside = store.path().join("cold/.aside");
+    disk.create(&aside.join("1970-01-02_old.parquet.aside")).unwrap();
+    store.settle().unwrap();
+    assert!(disk.list(&aside).unwrap().is_empty());
+    assert_eq!(tiered(&store), Ok((vec![tick("A", 1, 1)], vec![Tier::Cold])));
 }
 
 #[test]

@@ -90,6 +90,27 @@ impl SimulatedDisk {
         self.state().syncs.clone()
     }
 
+    /// The paths of some files, as they are now.
+    pub(crate) fn files(&self, is_wanted: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
+        let state = self.state();
+        state
+            .names
+            .iter()
+            .filter(|(path, file)| file.is_some() && is_wanted(path))
+            .map(|(path, _)| path.clone())
+            .collect()
+    }
+
+    /// Removes a folder that has no files, as some ways of copying do.
+    pub(crate) fn lose_if_empty(&self, folder: &Path) {
+        if self.files(|path| path.starts_with(folder)).is_empty() {
+            let state = &mut *self.state();
+            for names in [&mut state.names, &mut state.synced_names] {
+                names.retain(|path, _| !path.starts_with(folder));
+            }
+        }
+    }
+
     /// A separate copy, on which no process is running. Its cache is as it was.
     pub(crate) fn after_restart(&self) -> Self {
         let State { names, synced_names, files, .. } = self.state().clone();

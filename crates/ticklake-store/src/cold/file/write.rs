@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use ticklake_core::{Column, Context, Error, Field, Result, Segment, Table, Text, Type};
+use ticklake_core::{Context, Error, Field, Result, Segment, Table, Type};
 
 use super::bits::encode_texts;
 use super::chunk::{compress, encode_chunk};
 use super::footer::{Footer, statistics};
 use super::{Extent, GROUP_ROWS, Index, MAGIC, PAGE_ROWS, Page, StoredColumn, Trailer};
 use crate::FORMAT_VERSION;
+use crate::compact::read_column;
 
 /// What has been written of a column.
 #[derive(Default, Clone)]
@@ -27,10 +28,7 @@ pub(in crate::cold) fn encode(segment: &dyn Segment, table: &Table, context: &Co
     let chunks = groups.flat_map(|rows| (0..table.schema.len()).map(move |place| (place, rows.clone())));
     let chunks = context.map(chunks.collect(), |(place, rows)| {
         let field = &table.schema[place];
-        let column = match Some(&field.name) == table.id.as_ref() {
-            true => ids(segment, rows),
-            false => segment.read(field, &[rows])?,
-        };
+        let column = read_column(segment, table, field, rows)?;
         let chunk = encode_chunk(&column).map_err(|error| error.about(&field.name))?;
         Ok((place, chunk, statistics(&column)))
     })?;
@@ -71,15 +69,6 @@ pub(in crate::cold) fn encode(segment: &dyn Segment, table: &Table, context: &Co
     file.extend_from_slice(bytemuck::bytes_of(&Trailer { index, checksum, version: FORMAT_VERSION, magic: MAGIC }));
     file.extend(footer);
     Ok(file)
-}
-
-/// Some rows of the id column, which a segment holds as runs.
-fn ids(segment: &dyn Segment, rows: Range<usize>) -> Column {
-    let mut codes = Vec::with_capacity(rows.len());
-    for (code, &end) in (0..).zip(&segment.bounds()[1..]) {
-        codes.resize((end as usize).clamp(rows.start, rows.end) - rows.start, code);
-    }
-    Column::text(Type::Symbol, Text::new(codes, segment.ids().clone()))
 }
 
 fn append(bytes: &[u8], file: &mut Vec<u8>) -> Result<Extent> {
