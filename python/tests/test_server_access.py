@@ -4,8 +4,11 @@ import base64
 import json
 import re
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from q_clients import Wire
 from servers import DAY, TORQ_DAY, Server, eventually
 
 import ticklake
@@ -50,6 +53,25 @@ def test_only_a_whole_token_is_taken_and_none_is_logged(guarded):
     eventually(lambda: guarded.log().count("getdata") >= 4)
     assert "the token is wrong" in guarded.log()
     assert "Secret" not in guarded.log() + str(guarded.calls()) + guarded.get("/metrics").body.decode()
+
+
+def test_guesses_are_slowed_on_every_way_in_however_many_connections_make_them(serve, demo):
+    server, form = serve(demo, "--q", "0", TICKLAKE_TOKEN=WRITE), "grant_type=client_credentials&client_secret=guess"
+
+    def over_ipc():
+        with Wire(server, b"ann:guess\x03\0") as wire:
+            return wire.capability == b""
+
+    guesses = [
+        lambda: server.get("/tables", bearer("guess")).status == 401,
+        lambda: server.post(TOKEN_ROUTE, form).status == 401,
+        over_ipc,
+    ] * 4
+    began = time.monotonic()
+    with ThreadPoolExecutor(len(guesses)) as pool:
+        assert all(pool.map(lambda guess: guess(), guesses))
+    assert server.get("/tables").status == 200
+    assert time.monotonic() - began >= 0.1 * len(guesses)
 
 
 def test_the_read_token_cannot_write(guarded):

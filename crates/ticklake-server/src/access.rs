@@ -1,9 +1,13 @@
 //! Who is calling, and what they may do.
 
-use std::net::SocketAddr;
+use std::hash::{BuildHasher, RandomState};
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
 
 use subtle::ConstantTimeEq;
 use ticklake::{Error, Result};
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep_until};
 
 use crate::failure::{Failure, Fault};
 
@@ -66,11 +70,49 @@ impl Tokens {
 
     /// The rights of a client that shows `secret`, which is empty if it shows none. The time taken tells nothing of a
     /// token's bytes.
-    pub(crate) fn rights(&self, secret: &[u8]) -> Result<Rights, Failure> {
+    fn rights(&self, secret: &[u8]) -> Result<Rights, Failure> {
         let shown = self.0.iter().filter(|(token, _)| token.as_bytes().ct_eq(secret).into());
         shown.map(|(_, rights)| *rights).max().or((!self.are_required()).then_some(Rights::Write)).ok_or_else(|| {
             let why = if secret.is_empty() { "this server needs a token" } else { "the token is wrong" };
             Failure::new(Fault::Unauthorized, why)
         })
+    }
+}
+
+/// Slows the guessing of tokens. An address's secrets are looked at in turn, and after a wrong one the next must wait.
+///
+/// A right one waits too, or a guesser would learn as much from a quick reply's absence. Nobody is locked out, since all of
+/// a proxy's clients have one address.
+pub(crate) struct Gate {
+    /// When each may next look at a secret. Addresses share them, so that their number need not be bounded.
+    turns: [Mutex<Option<Instant>>; Self::TURNS],
+    hasher: RandomState,
+}
+
+impl Gate {
+    const TURNS: usize = 256;
+    const PAUSE: Duration = Duration::from_millis(100);
+
+    pub(crate) fn new() -> Self {
+        Self { turns: std::array::from_fn(|_| Mutex::default()), hasher: RandomState::new() }
+    }
+
+    /// The rights of a peer that shows `secret`, which is empty if it shows none.
+    pub(crate) async fn rights(&self, tokens: &Tokens, peer: Peer, secret: &[u8]) -> Result<Rights, Failure> {
+        if secret.is_empty() || !tokens.are_required() {
+            return tokens.rights(secret);
+        }
+        // One machine may use any address of an IPv6 network.
+        let network = match peer.address.ip().to_canonical() {
+            IpAddr::V4(address) => address.to_bits().into(),
+            IpAddr::V6(address) => address.to_bits() >> 64,
+        };
+        let mut next = self.turns[self.hasher.hash_one::<u128>(network) as usize % Self::TURNS].lock().await;
+        if let Some(next) = *next {
+            sleep_until(next).await;
+        }
+        let rights = tokens.rights(secret);
+        *next = rights.is_err().then(|| Instant::now() + Self::PAUSE);
+        rights
     }
 }

@@ -68,10 +68,6 @@ impl Api {
         })
     }
 
-    pub(crate) fn is_getdata(self) -> bool {
-        self == Self::GET_DATA
-    }
-
     /// The names of its arguments.
     pub(crate) fn arguments(self) -> Vec<&'static str> {
         ticklake::arguments_of(self.name)

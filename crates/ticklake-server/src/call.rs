@@ -74,7 +74,7 @@ impl Call {
     pub(crate) fn describe(&mut self, request: &Json) -> Result<(), Failure> {
         self.request = excerpt(&request.to_string());
         // TorQ's own parameter, which the engine checks and keeps.
-        if request.get("timeout").is_some_and(is_given) && self.api.is_getdata() {
+        if request.get("timeout").is_some_and(is_given) && self.api == Api::GET_DATA {
             self.timeout = Duration::MAX;
         }
         request.get("opts").and_then(Json::as_object).map_or(Ok(()), |options| self.follow(options))
@@ -186,7 +186,7 @@ impl Drop for Call {
             outcome: outcome.name,
             error,
         });
-        if api.is_getdata() {
+        if *api == Api::GET_DATA {
             service.getdata_log.add(entry.clone());
         }
         service.log.add(entry);

@@ -9,6 +9,8 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::Options;
+use crate::access::{Gate, Peer, Rights};
+use crate::failure::{Codes, Failure};
 use crate::metrics::Metrics;
 use crate::query_log::QueryLog;
 
@@ -17,6 +19,7 @@ pub(crate) struct Service {
     /// For the server's own work. A client's goes through a [`Call`](crate::call::Call).
     pub(crate) database: Database,
     pub(crate) options: Options,
+    gate: Gate,
     /// A place for each call in progress.
     pub(crate) places: Arc<Semaphore>,
     /// The memory of all calls together: their requests, their work, and what their clients have yet to read.
@@ -37,6 +40,7 @@ pub(crate) struct Service {
 impl Service {
     pub(crate) fn new(database: Database, options: Options) -> Self {
         Self {
+            gate: Gate::new(),
             places: Arc::new(Semaphore::new(options.max_calls)),
             memory: Budget::new(database.limits().memory),
             log: QueryLog::default(),
@@ -48,6 +52,18 @@ impl Service {
             database,
             options,
         }
+    }
+
+    /// The rights of a peer that shows `secret`, which is empty if it shows none.
+    pub(crate) async fn rights(&self, peer: Peer, secret: &[u8]) -> Result<Rights, Failure> {
+        self.gate.rights(&self.options.tokens, peer, secret).await
+    }
+
+    /// Counts and logs a request that never became a call.
+    pub(crate) fn turn_away(&self, peer: Peer, Failure { fault, message }: &Failure) {
+        let outcome = Codes::of(Some(*fault)).name;
+        self.metrics.count_turned_away(peer.protocol, outcome);
+        tracing::warn!(outcome, error = message, protocol = peer.protocol, peer = %peer.address, "turned away");
     }
 
     pub(crate) fn calls_in_progress(&self) -> usize {

@@ -18,7 +18,7 @@ use tokio::io::AsyncWriteExt;
 
 use super::{guard, read_body};
 use crate::access::Peer;
-use crate::failure::{Codes, Failure, Fault};
+use crate::failure::{Failure, Fault};
 use crate::listener::{Connection, LINGER};
 use crate::service::Service;
 
@@ -90,10 +90,8 @@ async fn respond(request: Request, peer: Peer, router: &TowerToHyperService<Rout
         Ok(()) => router.call(Request::from_parts(head, body)).await.into_response(),
         Err(failure) => failure.into_response(),
     };
-    if let Some(Failure { fault, message }) = response.extensions().get() {
-        let outcome = Codes::of(Some(*fault)).name;
-        service.metrics.count_turned_away(peer.protocol, outcome);
-        tracing::warn!(outcome, error = message, protocol = peer.protocol, peer = %peer.address, "turned away");
+    if let Some(failure) = response.extensions().get::<Failure>() {
+        service.turn_away(peer, failure);
     }
     if is_read || response.status().is_success() { response } else { closing(response) }
 }

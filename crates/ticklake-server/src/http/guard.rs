@@ -60,6 +60,6 @@ impl FromRequestParts<Arc<Service>> for Caller {
     async fn from_request_parts(head: &mut Parts, service: &Arc<Service>) -> Result<Self, Failure> {
         let (user, secret) = credentials(&head.headers);
         let peer = *head.extensions.get().expect("the connection adds it to every request");
-        Ok(Self { rights: service.options.tokens.rights(secret.as_bytes())?, user, peer })
+        Ok(Self { rights: service.rights(peer, secret.as_bytes()).await?, user, peer })
     }
 }

@@ -6,7 +6,6 @@ mod connection;
 mod describe;
 mod fragments;
 mod guard;
-
 mod openapi;
 mod qrest;
 mod query;

@@ -64,7 +64,7 @@ impl Inbox {
         let (service, began) = (self.service.clone(), Instant::now());
         while !self.is_gone && !service.stopping.is_cancelled() {
             if let Some(Greeting { user, password, capability, length }) = Greeting::read(&self.buffer)? {
-                let caller = Caller { rights: service.options.tokens.rights(password)?, user: user.into_owned(), peer };
+                let caller = Caller { rights: service.rights(peer, password).await?, user: user.into_owned(), peer };
                 self.buffer.advance(length);
                 return Ok(Some((caller, capability)));
             }

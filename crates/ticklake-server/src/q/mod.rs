@@ -16,8 +16,8 @@ use inbox::{Inbox, Message};
 use reply::Outbox;
 use ticklake::ipc::{Body, Mode};
 
-use crate::access::{Caller, Peer};
-use crate::failure::{Codes, Failure, Fault};
+use crate::access::Caller;
+use crate::failure::{Failure, Fault};
 use crate::listener::{Connection, Listener};
 use crate::service::Service;
 
@@ -47,7 +47,7 @@ async fn converse(connection: Connection, service: Arc<Service>) {
             Session { service, caller, inbox, outbox, unreported: Unreported::default() }.run().await;
         }
         Ok(None) => {}
-        Err(failure) => turn_away(&service, peer, &failure),
+        Err(failure) => service.turn_away(peer, &failure),
     }
 }
 
@@ -59,7 +59,7 @@ impl Session {
                 Ok(None) => break,
                 // Nothing shows where the next message starts.
                 Err(failure) => {
-                    turn_away(&self.service, self.caller.peer, &failure);
+                    self.service.turn_away(self.caller.peer, &failure);
                     self.outbox.error(&failure).await;
                     break;
                 }
@@ -94,18 +94,12 @@ impl Session {
 
     /// Answers a message that never became a call.
     async fn refuse(&mut self, mode: Mode, failure: Failure) {
-        turn_away(&self.service, self.caller.peer, &failure);
+        self.service.turn_away(self.caller.peer, &failure);
         match mode {
             Mode::Sync => self.outbox.error(&failure).await,
             _ => self.unreported.add(Unreported::of(1, failure)),
         }
     }
-}
-
-fn turn_away(service: &Service, peer: Peer, Failure { fault, message }: &Failure) {
-    let outcome = Codes::of(Some(*fault)).name;
-    service.metrics.count_turned_away(peer.protocol, outcome);
-    tracing::warn!(outcome, error = message, protocol = peer.protocol, peer = %peer.address, "turned away");
 }
 
 fn too_slow(what: &str) -> Failure {

@@ -6,7 +6,7 @@ use ticklake::{Answer, Error, Result};
 
 use super::inbox::in_place;
 use super::reply::{Form, Payload};
-use super::{Session, Unreported, turn_away};
+use super::{Session, Unreported};
 use crate::access::Rights;
 use crate::api::Api;
 use crate::call::Call;
@@ -69,7 +69,7 @@ impl Session {
             Err(error) => self.refuse(mode, error.into()).await,
             Ok(Some(Asked { api: Err(failure), form: None, .. })) => self.refuse(mode, failure).await,
             Ok(Some(Asked { api: Err(failure), form: Some(form), .. })) => {
-                turn_away(&self.service, self.caller.peer, &failure);
+                self.service.turn_away(self.caller.peer, &failure);
                 self.fail(&form, &Header::new("").failed(&failure)).await;
             }
             Ok(Some(Asked { api: Ok(api), form, request })) => self.call(api, form, request).await,
