@@ -4,6 +4,8 @@ import contextlib
 import random
 import re
 import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import adbc_driver_postgresql
@@ -107,6 +109,13 @@ def test_random_requests_give_what_one_database_does(warehouse, gateway, tmp_pat
             assert cells(answer) == wanted, (api, request)
             with_rows += len(expected) > 0
     assert with_rows > 100
+
+
+def test_the_listing_gives_no_size_for_what_a_sql_database_holds(warehouse, gateway):
+    add_trades(warehouse)
+    command = [sys.executable, "-m", "ticklake", "tables", gateway(warehouse, TRADES).path, "trade"]
+    lines = subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
+    assert (lines[0], lines[-1].split()) == ("trade: 3 rows", ["2024-01-02", "3", "w"])
 
 
 def test_buildquery_shows_the_sql_with_its_values_apart(warehouse, gateway):

@@ -7,7 +7,7 @@ use clap::{Args, ValueHint};
 use indicatif::HumanCount;
 use ticklake::{BarOptions, Database, Result};
 
-use crate::console::{date_range, say, with_progress};
+use crate::console::{DATES, date_range, duration, say, with_progress};
 
 /// Generate a table's minute and day bars, where they are missing or stale
 ///
@@ -38,23 +38,12 @@ Examples:
   ticklake bars market trade
   ticklake bars market quote --date 2024-01-02 --only lastBid,lastAsk --timeout 10m";
 
-pub(crate) fn duration(text: &str) -> Result<Duration, String> {
-    let duration = text
-        .parse()
-        .map(Duration::from_millis)
-        .ok()
-        .or_else(|| text.parse::<jiff::SignedDuration>().ok()?.try_into().ok());
-    duration
-        .filter(|duration| !duration.is_zero())
-        .ok_or_else(|| "expected a time above 0, such as 90s or 10m".to_owned())
-}
-
 impl Bars {
     pub(crate) fn run(self) -> Result<()> {
         let Self { db, table, dates, only, timeout } = self;
         let (database, options) = (Database::open(db)?, BarOptions { dates, only, timeout });
         let generate = |progress: &dyn Fn(u64, u64)| database.generate_bars(&table, &options, progress);
-        let report = with_progress("{wide_bar} {pos}/{len} dates, {eta} left", generate)?;
+        let report = with_progress(DATES, generate)?;
         match date_range(report.dates.iter()) {
             Some(dates) => {
                 let (minutes, days) = (HumanCount(report.minute_bars), HumanCount(report.day_bars));

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
+use std::time::Duration;
 
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use ticklake::{Error, Result};
@@ -59,10 +60,27 @@ pub(crate) fn date_range<'a>(mut dates: impl DoubleEndedIterator<Item = &'a Stri
     Some(dates.next_back().map_or_else(|| first.clone(), |last| format!("{first} to {last}")))
 }
 
+/// Reads `90s`, `10m` or a number of milliseconds.
+pub(crate) fn duration(text: &str) -> Result<Duration, String> {
+    let duration = text
+        .parse()
+        .map(Duration::from_millis)
+        .ok()
+        .or_else(|| text.parse::<jiff::SignedDuration>().ok()?.try_into().ok());
+    duration
+        .filter(|duration| !duration.is_zero())
+        .ok_or_else(|| "expected a time above 0, such as 90s or 10m".to_owned())
+}
+
+/// What a progress bar counts.
+pub(crate) const BYTES: &str = "{decimal_bytes}/{decimal_total_bytes}";
+pub(crate) const DATES: &str = "{pos}/{len} dates";
+pub(crate) const FILES: &str = "{pos}/{len} files";
+
 /// Shows a bar, on a terminal, for work that reports how much is done of how much.
-pub(crate) fn with_progress<T>(template: &str, work: impl FnOnce(&dyn Fn(u64, u64)) -> T) -> T {
-    let bar =
-        ProgressBar::no_length().with_style(ProgressStyle::with_template(template).expect("the template is valid"));
+pub(crate) fn with_progress<T>(counts: &str, work: impl FnOnce(&dyn Fn(u64, u64)) -> T) -> T {
+    let style = ProgressStyle::with_template(&format!("{{wide_bar}} {counts}, {{eta}} left"));
+    let bar = ProgressBar::no_length().with_style(style.expect("the template is valid"));
     let result = work(&|done, all| {
         bar.set_length(all);
         bar.set_position(done);

@@ -4,13 +4,12 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use clap::{Args, ValueHint};
-use indicatif::{ProgressBar, ProgressStyle};
 use ticklake::{
     Database, DateOrder, DecimalMark, Error, IngestOptions, IngestReport, Input, Result, Scale, TimeFormat, Type, Zone,
     preset_names,
 };
 
-use crate::console::{Output, date_range, rows, say};
+use crate::console::{BYTES, Output, date_range, rows, say, with_progress};
 use crate::tables::columns;
 
 /// Add files to a table: all of them or none
@@ -144,20 +143,8 @@ impl Ingest {
             replace: self.replace,
             dry_run: self.dry_run,
         };
-        let database = Database::open(self.db)?;
-
-        // It draws itself only if standard error is a terminal.
-        let bar = ProgressBar::no_length().with_style(
-            ProgressStyle::with_template("{wide_bar} {decimal_bytes}/{decimal_total_bytes}, {eta} left")
-                .map_err(Error::internal)?,
-        );
-        let progress = |read, total| {
-            bar.set_length(total);
-            bar.set_position(read);
-        };
-        let report = database.ingest(&self.table, self.files.into_iter().map(input).collect(), &options, &progress);
-        bar.finish_and_clear();
-        tell(&report?, out)
+        let (database, inputs) = (Database::open(self.db)?, self.files.into_iter().map(input).collect());
+        tell(&with_progress(BYTES, |progress| database.ingest(&self.table, inputs, &options, progress))?, out)
     }
 }
 

@@ -11,8 +11,7 @@ use ticklake_server::{Options, Server, Tls, Tokens};
 use tracing::level_filters::LevelFilter;
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 
-use crate::bars::duration;
-use crate::console::Output;
+use crate::console::{Output, duration};
 
 /// Serve a database over REST and kdb+ IPC, with a console for the browser
 #[derive(Args)]

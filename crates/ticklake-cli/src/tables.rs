@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueHint};
 use indicatif::{DecimalBytes, HumanCount};
 use ticklake::Align::{Left, Right};
-use ticklake::{BarState, Database, Field, Result, Table, TableInfo, TextTable, Tier};
+use ticklake::{BarState, Database, DateInfo, Field, Result, Table, TableInfo, TextTable, Tier};
 
 use crate::console::{Output, date_range, rows, say};
 
@@ -47,6 +47,16 @@ fn warn_of_faults(tables: &[TableInfo]) {
     let mut faults: Vec<_> = tables.iter().filter_map(|info| info.fault.as_ref()).collect();
     faults.dedup();
     faults.into_iter().for_each(|fault| say(format_args!("warning: {fault}")));
+}
+
+/// Rows that take no bytes are in a SQL database, which does not tell their size.
+fn size(rows: u64, bytes: u64) -> String {
+    if rows > 0 && bytes == 0 { String::new() } else { DecimalBytes(bytes).to_string() }
+}
+
+/// A gateway knows only of its own.
+fn own_segments(on: &DateInfo) -> String {
+    if on.backends.is_empty() || on.segments > 0 { on.segments.to_string() } else { String::new() }
 }
 
 /// `current`, or how many dates are not: `1 stale, 2 missing`.
@@ -99,7 +109,7 @@ pub(crate) fn overview(tables: &[TableInfo]) -> String {
     let mut list = TextTable::default()
         .column("table", Left, tables.iter().map(|info| &info.table.name))
         .column("rows", Right, tables.iter().map(|info| HumanCount(info.rows)))
-        .column("size", Right, tables.iter().map(|info| DecimalBytes(info.bytes)))
+        .column("size", Right, tables.iter().map(|info| size(info.rows, info.bytes)))
         .column("dates", Left, tables.iter().map(dates));
     if tables.iter().any(has_cold) {
         list = list.column("tiers", Left, tables.iter().map(dates_by_tier));
@@ -130,12 +140,13 @@ fn describe(info: &TableInfo, out: &mut Output) -> Result<()> {
     let TableInfo { table, dates, .. } = info;
     let columns = columns(table);
     let origin = info.source.as_ref().map_or_else(String::new, |source| format!("bars of {source}, stored as "));
-    out.print(format_args!("{}: {origin}{}, {}\n\n{columns}", table.name, rows(info.rows), DecimalBytes(info.bytes)))?;
+    let amounts = [rows(info.rows), size(info.rows, info.bytes)].join(", ");
+    out.print(format_args!("{}: {origin}{}\n\n{columns}", table.name, amounts.trim_end_matches(", ")))?;
     let mut list = TextTable::default()
         .column("date", Left, dates.iter().map(|on| &on.date))
         .column("rows", Right, dates.iter().map(|on| HumanCount(on.rows)))
-        .column("size", Right, dates.iter().map(|on| DecimalBytes(on.bytes)))
-        .column("segments", Right, dates.iter().map(|on| on.segments));
+        .column("size", Right, dates.iter().map(|on| size(on.rows, on.bytes)))
+        .column("segments", Right, dates.iter().map(own_segments));
     if has_cold(info) {
         let tiers = |tiers: &[Tier]| tiers.iter().map(Tier::to_string).collect::<Vec<_>>().join(", ");
         list = list.column("tier", Left, dates.iter().map(|on| tiers(&on.tiers)));

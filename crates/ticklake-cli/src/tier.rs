@@ -6,7 +6,7 @@ use clap::{ArgGroup, Args, ValueHint};
 use indicatif::{DecimalBytes, HumanCount};
 use ticklake::{Database, Moved, Result, TierOptions};
 
-use crate::console::{date_range, rows, say, with_progress};
+use crate::console::{DATES, FILES, date_range, rows, say, with_progress};
 
 /// Move dates to compressed Parquet, in the folder or on S3, or back
 #[derive(Args)]
@@ -64,8 +64,7 @@ impl Tier {
     pub(crate) fn run(self) -> Result<()> {
         let Self { db, before, since, to, tables } = self;
         let (database, options) = (Database::open(db)?, TierOptions { since, before, tables, to });
-        let report =
-            with_progress("{wide_bar} {pos}/{len} dates, {eta} left", |progress| database.tier(&options, progress))?;
+        let report = with_progress(DATES, |progress| database.tier(&options, progress))?;
         let Moved { rows: count, bytes_before, bytes_after } = report.moved;
         say(match date_range(report.dates.iter()) {
             Some(dates) => {
@@ -82,9 +81,7 @@ impl Tier {
 impl Publish {
     pub(crate) fn run(self) -> Result<()> {
         let database = Database::open(self.db)?;
-        let report = with_progress("{wide_bar} {pos}/{len} files, {eta} left", |progress| {
-            database.publish(&self.url, progress)
-        })?;
+        let report = with_progress(FILES, |progress| database.publish(&self.url, progress))?;
         let [sent, files] = [report.files_sent, report.files].map(|count| HumanCount(count as u64));
         say(format_args!(
             "published {}: sent {sent} of its {files} files, {}",

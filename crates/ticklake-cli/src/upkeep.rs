@@ -6,9 +6,7 @@ use clap::{Args, ValueHint};
 use indicatif::DecimalBytes;
 use ticklake::{CompactReport, Copied, Database, Error, ErrorKind, Result, Verified};
 
-use crate::console::{Output, counted, rows, say, with_progress};
-
-const BYTES: &str = "{wide_bar} {decimal_bytes}/{decimal_total_bytes}, {eta} left";
+use crate::console::{BYTES, DATES, Output, counted, rows, say, with_progress};
 
 /// Flush the log, merge small segments and remove unused files
 ///
@@ -24,7 +22,7 @@ pub(crate) struct Compact {
 impl Compact {
     pub(crate) fn run(self) -> Result<()> {
         let database = Database::open(self.db)?;
-        let report = with_progress("{wide_bar} {pos}/{len} dates, {eta} left", |progress| database.compact(progress))?;
+        let report = with_progress(DATES, |progress| database.compact(progress))?;
         let CompactReport { flushed_rows, merged_segments, new_segments, removed_files, removed_bytes } = report;
         let done = [
             (flushed_rows > 0).then(|| format!("flushed {}", rows(flushed_rows))),

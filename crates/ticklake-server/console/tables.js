@@ -79,12 +79,14 @@ export class Tables {
     });
     const [first, last] = [table.dates[0]?.date, table.dates.at(-1)?.date];
     const kind = table.source ? `Bars of ${table.source}` : table.time ? counted(table.dates.length, "date") : "Reference";
+    // A SQL database does not tell its size.
+    const sizes = table.rows > 0 && table.bytes === 0 ? [] : [size(table.bytes)];
     const isOpen = !table.source && this.all.filter((other) => !other.source).length <= 3;
     return element(
       "details",
       { open: isOpen && "" },
       element("summary", {}, table.name),
-      element("p", {}, `${counted(table.rows, "row")} · ${size(table.bytes)} · ${kind}`),
+      element("p", {}, [counted(table.rows, "row"), ...sizes, kind].join(" · ")),
       element("p", {}, first === last ? first ?? "" : `${first} to ${last}`),
       element("p", { class: "error" }, table.fault ?? ""),
       element("dl", {}, ...columns),
