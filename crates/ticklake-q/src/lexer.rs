@@ -3,8 +3,9 @@
 use ticklake_core::time::day_of;
 use ticklake_core::{Error, Expr, Result, Type, Value};
 
+use crate::words::is_function;
 use crate::words::not_a_function;
-use crate::{MAX_LENGTH, is_function, number};
+use crate::{MAX_LENGTH, number};
 
 /// What a token is.
 #[derive(Debug, Clone, PartialEq)]

@@ -27,4 +27,4 @@ pub use literal::parse_data;
 pub use parser::parse;
 pub use size::{MAX_LENGTH, MAX_TERMS, balanced, check_size, too_deep};
 pub use tree::{abridged, call_from_trees, from_tree};
-pub use words::{is_callable, is_function};
+pub use words::is_callable;

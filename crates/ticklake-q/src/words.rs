@@ -7,7 +7,7 @@ use ticklake_core::expr::Function;
 use crate::further::{self, is_further};
 
 /// Whether `name` is a function, and so reserved in q text.
-pub fn is_function(name: &str) -> bool {
+pub(crate) fn is_function(name: &str) -> bool {
     matches!(name, "enlist" | "$") || Function::named(name).is_some()
 }
 

@@ -59,7 +59,7 @@ impl Level {
     }
 
     /// The name under which plans read the pieces.
-    pub fn stored_name(self, source: &str) -> String {
+    pub(crate) fn stored_name(self, source: &str) -> String {
         format!("the {} bars of {source}", self.name())
     }
 

@@ -221,6 +221,7 @@ mod tests {
         let cases = [
             ("", "backends.b: give either url"),
             ("url = 'u'\ndriver = 'd'", "backends.b: give either url"),
+            ("url = https://me:secret@h", "line 2: url: "),
             ("uri = 'secret'", "backends.b.uri: this is not one of"),
             ("url = 'u'\ntoken = 'secret'", "line 3: backends.b.token: this is not one of url, token_env"),
             ("url = 'u'\ntoken_env = 'a-secret'", "backends.b.token_env: expected the name of an environment variable"),

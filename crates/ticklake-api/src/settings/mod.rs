@@ -60,7 +60,9 @@ impl Settings {
         let root = DeTable::parse(text).map_err(|cause| {
             let start = cause.span().unwrap_or_default().start;
             let line = text.lines().nth(file.line(start) - 1).unwrap_or_default();
-            Error::invalid(cause.message()).about(file.place(start, &format!("{:.100}", line.trim())))
+            // The value is left out, since it may be a secret that was put here by mistake.
+            let key = line.split('=').next().unwrap_or_default().trim();
+            Error::invalid(cause.message()).about(file.place(start, &format!("{key:.100}")))
         })?;
         let mut settings = Self::default();
         for (key, value) in root.get_ref() {
@@ -211,7 +213,7 @@ mod tests {
             ("[filters]\nbig = \"volume>1\"", "line 2: filters.big: filters belong to a table", "[filters.trade]"),
             ("[analytics.t]\na = \"1\"\nb = 2", "line 3: analytics.t.b: expected a q expression", "in quotes"),
             ("[analytics.t]\na = \"(max x\"", "line 2: analytics.t.a: at character 7 of '(max x'", "the text ends"),
-            ("[filters.t]\na = \"1b\"\na = \"0b\"", "line 3: a = \"0b\"", "duplicate key"),
+            ("[filters.t]\na = \"1b\"\na = \"0b\"", "line 3: a:", "duplicate key"),
             ("[bars.t]\nonly = [1]", "line 2: bars.t.only: expected a list of names", "[\"lastPrice\"]"),
             ("[bars.t]\n[bars.t.days]", "line 2: bars.t.days: this is not one of", "did you mean \"day\"?"),
             ("[bars.t]\nday = 'max x'", "line 2: bars.t.day: expected named expressions", "[bars.t.day]"),

@@ -71,7 +71,7 @@ impl Encoded {
 
 impl Kind {
     /// The number of the q type that a column is sent as. Strings are a list of char vectors.
-    pub fn number_of(ty: Type) -> u8 {
+    pub(super) fn number_of(ty: Type) -> u8 {
         (match ty.stored() {
             Type::String => return LIST,
             Type::Boolean => Self::Boolean,
