@@ -2,24 +2,31 @@
 
 use std::io::Write;
 
-use super::{DAY, HOUR, MINUTE, SECOND, civil_from_days, day_of, days_from_months};
+use super::{DAY, HOUR, SECOND, civil_from_days, day_of, days_from_months};
 use crate::Type;
 
-fn write_digits<const N: usize>(out: &mut Vec<u8>, mut value: u32) {
-    let mut digits = [b'0'; N];
-    for digit in digits.iter_mut().rev() {
-        *digit += (value % 10) as u8;
-        value /= 10;
-    }
-    out.extend_from_slice(&digits);
+#[inline(always)]
+fn write_digits<const N: usize>(out: &mut Vec<u8>, value: u32) {
+    let digit = |place: usize| b'0' + (value / 10_u32.pow((N - 1 - place) as u32) % 10) as u8;
+    out.extend_from_slice(&std::array::from_fn::<u8, N, _>(digit));
 }
 
 fn write_clock(out: &mut Vec<u8>, since_midnight: i64) {
-    for (part, separator) in [(HOUR, b':'), (MINUTE, b':'), (SECOND, b'.')] {
-        write_digits::<2>(out, (since_midnight / part % 60) as u32);
+    let seconds = (since_midnight / SECOND) as u32;
+    for (part, separator) in [(seconds / 3600, b':'), (seconds / 60 % 60, b':'), (seconds % 60, b'.')] {
+        write_digits::<2>(out, part);
         out.push(separator);
     }
-    write_digits::<9>(out, (since_midnight % SECOND) as u32);
+    write_fraction(out, since_midnight);
+}
+
+/// Appends the nine digits of a time's nanoseconds within its second.
+#[inline]
+pub fn write_fraction(out: &mut Vec<u8>, time: i64) {
+    let fraction = time.rem_euclid(SECOND) as u32;
+    for group in [fraction / 1_000_000, fraction / 1000 % 1000, fraction % 1000] {
+        write_digits::<3>(out, group);
+    }
 }
 
 /// Appends `2023-07-21`.

@@ -10,7 +10,7 @@ mod zone;
 
 pub use calendar::{civil_from_days, day_of, days_from_civil, days_from_months, months_from_days};
 pub(crate) use format::q_literal;
-pub use format::{show_date, show_timestamp, write_date, write_timespan, write_timestamp};
+pub use format::{show_date, show_timestamp, write_date, write_fraction, write_timespan, write_timestamp};
 pub use parse::{Moment, parse_date, parse_span, parse_temporal};
 pub use zone::Zone;
 

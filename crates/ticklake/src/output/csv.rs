@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::cells::Spelling;
+use super::cells::{Snippet, Spelling};
 use super::rows::RowLayout;
 use super::{Pieces, in_steps};
 use crate::Answer;
@@ -32,12 +32,12 @@ impl<const LONE: bool> Spelling for Csv<LONE> {
 
 pub(super) fn encode(answer: Answer) -> Pieces {
     let mut header = Vec::new();
-    let mut layout = RowLayout { cells: Vec::new(), end: "\n" };
+    let mut layout = RowLayout { cells: Vec::new(), end: b'\n' };
     for (name, zone) in answer.columns().names().zip(answer.zones().iter()) {
         let before = if layout.cells.is_empty() { vec![] } else { vec![b','] };
         header.extend_from_slice(&before);
         Csv::<false>::text(&mut header, name);
-        layout.cells.push((before, zone.clone()));
+        layout.cells.push((Snippet::new(before), zone.clone()));
     }
     header.push(b'\n');
 

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::cells::Spelling;
+use super::cells::{Snippet, Spelling};
 use super::rows::RowLayout;
 use super::{Pieces, in_steps};
 use crate::Answer;
@@ -20,12 +20,12 @@ impl Spelling for Json {
 }
 
 pub(super) fn encode(answer: Answer) -> Pieces {
-    let mut layout = RowLayout { cells: Vec::new(), end: "}" };
+    let mut layout = RowLayout { cells: Vec::new(), end: b'}' };
     for (name, zone) in answer.columns().names().zip(answer.zones().iter()) {
         let mut before = Vec::from(if layout.cells.is_empty() { ",\n{" } else { "," });
         Json::text(&mut before, name);
         before.push(b':');
-        layout.cells.push((before, zone.clone()));
+        layout.cells.push((Snippet::new(before), zone.clone()));
     }
 
     let mut render = layout.renderer::<Json>(answer);

@@ -6,7 +6,7 @@
 use ticklake_core::time::Zone;
 use ticklake_core::{Batch, Data, Result};
 
-use super::cells::{Spelling, write_cell};
+use super::cells::{Cells, Snippet, Spelling};
 use crate::Answer;
 
 /// About how much text one thread makes at a time.
@@ -15,8 +15,8 @@ const PIECES_PER_THREAD: usize = 8;
 
 /// How a row is put together: what goes before each cell, and after the last.
 pub(super) struct RowLayout {
-    pub(super) cells: Vec<(Vec<u8>, Zone)>,
-    pub(super) end: &'static str,
+    pub(super) cells: Vec<(Snippet, Zone)>,
+    pub(super) end: u8,
 }
 
 /// The bytes of each column's longest text, together.
@@ -60,12 +60,15 @@ impl RowLayout {
 
     fn render<S: Spelling>(&self, batch: &Batch) -> Vec<u8> {
         let mut out = Vec::with_capacity(batch.rows() * self.row_bytes());
+        let columns = batch.columns().iter().zip(&self.cells);
+        let mut columns: Vec<_> =
+            columns.map(|(column, (before, zone))| (before, Cells::<S>::new(column, zone))).collect();
         for row in 0..batch.rows() {
-            for (column, (before, zone)) in batch.columns().iter().zip(&self.cells) {
-                out.extend_from_slice(before);
-                write_cell::<S>(&mut out, column, zone, row);
+            for (before, cells) in &mut columns {
+                before.write(&mut out);
+                cells.write(&mut out, row);
             }
-            out.extend_from_slice(self.end.as_bytes());
+            out.push(self.end);
         }
         out
     }

@@ -6,7 +6,7 @@ use std::io::Write;
 use ticklake_core::time::Zone;
 use ticklake_core::{Batch, Column, Result, Schema, Type};
 
-use super::cells::{Spelling, write_cell};
+use super::cells::{Cells, Spelling};
 use super::{Align, TextTable, unwritten};
 use crate::Answer;
 
@@ -84,7 +84,7 @@ fn cells(values: &[&Column], zone: &Zone) -> Vec<String> {
         Some(float) => with_places(float, places),
         None => {
             let mut text = Vec::new();
-            write_cell::<Plain>(&mut text, value, zone, 0);
+            Cells::<Plain>::new(value, zone).write(&mut text, 0);
             String::from_utf8_lossy(&text).into_owned()
         }
     };
