@@ -24,12 +24,12 @@ mod value;
 
 pub use batch::{Batch, Field, MAX_COLUMNS, Schema};
 pub use budget::{Budget, Claim};
-pub use column::{Column, Data, Dictionary, NO_ROW, NULL, Text, TextBuilder};
+pub use column::{BLOCK_ROWS, Blocks, Column, Data, Dictionary, NO_ROW, NULL, Text, TextBuilder};
 pub use context::{Cancel, Context, Limits};
 pub use error::{Error, ErrorKind, Result};
 pub use expr::Expr;
 pub use memory_segment::MemorySegment;
 pub use meter::{Ceiling, Metered};
-pub use source::{BLOCK_ROWS, Batches, Catalog, Need, Segment, Table};
+pub use source::{Batches, Catalog, Need, Segment, Table};
 pub use types::Type;
 pub use value::Value;

@@ -31,9 +31,11 @@ impl Ranks {
 
     /// `word` makes null 0. It is moved up to just below the least value, so that it does not stretch the range.
     fn spread<T: Copy>(values: &[T], word: impl Fn(T) -> u64 + Copy, descending: bool) -> Self {
-        let (below, greatest) = simd::reduce(values, (u64::MAX, 0), move |(below, greatest), value| {
-            (below.min(word(value).wrapping_sub(1)), greatest.max(word(value)))
-        });
+        let (least, below, greatest) =
+            simd::reduce(values, (u64::MAX, u64::MAX, 0), move |(least, below, most), value| {
+                (least.min(word(value)), below.min(word(value).wrapping_sub(1)), most.max(word(value)))
+            });
+        let below = below.max(least);
         let bits = u64::BITS - greatest.saturating_sub(below).leading_zeros();
         let flip = if descending { u64::MAX.unbounded_shr(u64::BITS - bits) } else { 0 };
         Self { words: simd::map(values, move |value| word(value).saturating_sub(below) ^ flip), bits, minor_bits: 0 }
@@ -62,7 +64,7 @@ impl Ranks {
             return (rows.collect(), words);
         }
         // The later keys are often in order already, as ids are within a bucket and times within an id.
-        for shift in [minor_bits, 0] {
+        for shift in [minor_bits, 0].into_iter().skip(usize::from(minor_bits == 0 || minor_bits == bits)) {
             if bits - shift <= MOST_BUCKET_BITS.min(words.len().ilog2() + 2) {
                 let mut order = vec![0; words.len()];
                 deal(rows.clone(), &mut order, 1 << (bits - shift), |&row| (words[row as usize] >> shift) as usize);

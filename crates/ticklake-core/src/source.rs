@@ -93,9 +93,6 @@ pub trait Catalog: Send + Sync {
     }
 }
 
-/// The rows in a *block*, which a scan can skip by its extremes.
-pub const BLOCK_ROWS: usize = 2048;
-
 /// Immutable ticks, sorted by id, then time, then arrival. One id's ticks are a *run*.
 pub trait Segment: Send + Sync {
     /// The sorted ids, each of which has a run.
@@ -126,7 +123,7 @@ pub trait Segment: Send + Sync {
         false
     }
 
-    /// For each [`BLOCK_ROWS`] rows of a column that is not text, the least and the greatest value, if those are known.
+    /// For each [`BLOCK_ROWS`](crate::BLOCK_ROWS) rows of a column that is not text, the least and the greatest value, if those are known.
     ///
     /// Floats are given by [`float_order`](crate::order::float_order). Null counts, as the least of all values.
     fn extremes(&self, _field: &Field) -> Result<Option<&[[i64; 2]]>> {

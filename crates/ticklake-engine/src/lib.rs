@@ -18,6 +18,7 @@ mod operators;
 mod planner;
 mod ranges;
 mod scan;
+mod search;
 mod series;
 mod stream;
 

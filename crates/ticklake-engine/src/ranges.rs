@@ -2,6 +2,12 @@
 
 use std::ops::Range;
 
+use fearless_simd::{Level, dispatch};
+use ticklake_core::{Column, Data};
+
+/// The states of so many ranges stay in the first-level cache.
+pub(crate) const STRIP_RANGES: usize = 512;
+
 /// Ranges of rows, which may be empty, leave gaps or overlap. Work on them is linear while their starts and ends ascend.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Ranges<'a> {
@@ -39,13 +45,24 @@ impl<'a> Ranges<'a> {
 
     /// The ranges, few enough at a time for work on them to stay in cache, but enough that little of it is done twice.
     pub(crate) fn strips(mut self) -> impl Iterator<Item = Self> {
-        const FEWEST: usize = 512;
         std::iter::from_fn(move || {
             let shared = self.ends.first()?.saturating_sub(self.starts.get(1).copied().unwrap_or(u32::MAX));
-            let count = FEWEST.max(8 * shared as usize).min(self.len());
+            let count = STRIP_RANGES.max(8 * shared as usize).min(self.len());
             let (starts, ends) = (self.starts.split_off(..count)?, self.ends.split_off(..count)?);
             Some(Self { starts, ends })
         })
+    }
+
+    /// For ranges that cover every row once, each row's window of itself and the rows before it in its range, up to `rows`.
+    pub(crate) fn trailing(self, rows: usize) -> Windows {
+        let (all, back) = (self.ends.last().map_or(0, |end| *end), u32::try_from(rows).unwrap_or(u32::MAX));
+        let (mut starts, ends): (_, Vec<u32>) = (self.repeat(|range| self.starts[range]), (1..all + 1).collect());
+        dispatch!(Level::new(), _ => {
+            for (start, end) in starts.iter_mut().zip(&ends) {
+                *start = end.saturating_sub(back).max(*start);
+            }
+        });
+        Windows { starts, ends }
     }
 
     /// The rows of each range in turn.
@@ -72,10 +89,27 @@ impl<'a> Ranges<'a> {
         self.repeat(|range| range as u32)
     }
 
+    /// For ranges that cover every row once, each row's value from a column that has one for each range.
+    pub(crate) fn spread(self, values: &Column) -> Column {
+        let rows = match values.data() {
+            Data::Ints(ints) => Column::ints(values.ty(), self.repeat(|range| ints[range])),
+            Data::Floats(floats) => Column::floats(self.repeat(|range| floats[range])),
+            Data::Text(text) => Column::text(values.ty(), text.with_codes(self.repeat(|range| text.codes()[range]))),
+        };
+        rows.null_free(values.is_null_free())
+    }
+
     /// For ranges that cover every row once, a value for each row from the number of its range.
-    pub(crate) fn repeat<T: Clone>(self, value: impl Fn(usize) -> T) -> Vec<T> {
-        let mut values = Vec::with_capacity(self.ends.last().map_or(0, |end| *end as usize));
-        self.ends.iter().enumerate().for_each(|(range, &end)| values.resize(end as usize, value(range)));
+    pub(crate) fn repeat<T: Copy>(self, value: impl Fn(usize) -> T) -> Vec<T> {
+        const SHORT: usize = 32;
+        let mut values = Vec::with_capacity(self.ends.last().map_or(0, |end| *end as usize) + SHORT);
+        dispatch!(Level::new(), _ => {
+            for (range, &end) in self.ends.iter().enumerate() {
+                // Writing too many spares a short range a loop whose length cannot be predicted.
+                values.extend([value(range); SHORT]);
+                values.resize(end as usize, values[values.len() - 1]);
+            }
+        });
         values
     }
 }

@@ -63,9 +63,10 @@ impl Column {
 
     fn narrowed(&self) -> Result<ScalarBuffer<i32>> {
         let values = self.as_ints();
-        match values.iter().find(|&&value| value != NULL && i32::try_from(value).is_err()) {
+        let is_too_wide = |value: i64| (value != NULL) & (value != i64::from(value as i32));
+        match simd::bits(values, is_too_wide).set_indices().next().map(|row| values[row]) {
             Some(value) => Err(Error::invalid(format!("overflow: {value} is out of range for a {}", self.ty))),
-            None => Ok(values.iter().map(|&value| value as i32).collect()),
+            None => Ok(simd::map(values, |value| value as i32).into()),
         }
     }
 }

@@ -53,36 +53,41 @@ impl Dictionary {
 
     /// The union of two sorted dictionaries. Neighbouring days share most of their symbols, so it is often one of them.
     fn merged(self: Arc<Self>, other: Arc<Self>) -> Arc<Self> {
-        let shared = self.shared_with(&other);
-        if let Some(wider) =
-            [&self, &other].into_iter().find(|each| self.len() + other.len() - shared.len() == each.len())
-        {
+        let mut shared = 0;
+        self.walk(&other, |_, _, order| shared += usize::from(order.is_eq()));
+        if let Some(wider) = [&self, &other].into_iter().find(|each| self.len() + other.len() - shared == each.len()) {
             return wider.clone();
         }
-        let (mut texts, mut own, mut others) = (Vec::with_capacity(self.len() + other.len()), 0, 0);
-        while own < self.len() && others < other.len() {
-            let order = self.compare(own, &other, others);
-            texts.push(if order.is_le() { self.get(own) } else { other.get(others) });
-            (own, others) = (own + usize::from(order.is_le()), others + usize::from(order.is_ge()));
-        }
-        texts.extend(
-            (own..self.len()).map(|code| self.get(code)).chain((others..other.len()).map(|code| other.get(code))),
+        let mut entries = Vec::with_capacity(self.len() + other.len() - shared);
+        let (own, others) = self.walk(&other, |own, others, order| {
+            entries.push(if order.is_le() { (&self, own) } else { (&other, others) })
+        });
+        entries.extend(
+            (own..self.len()).map(|code| (&self, code)).chain((others..other.len()).map(|code| (&other, code))),
         );
-        let entries = LargeStringArray::from_iter_values(texts);
-        Arc::new(Self { entries, is_sorted: true, heads: OnceLock::new(), arrow: OnceLock::new() })
+        let heads: Vec<u64> = entries.iter().map(|(from, code)| from.heads()[*code]).collect();
+        let entries = LargeStringArray::from_iter_values(entries.iter().map(|(from, code)| from.get(*code)));
+        Arc::new(Self { entries, is_sorted: true, heads: heads.into(), arrow: OnceLock::new() })
     }
 
-    /// Compares an entry with one of another dictionary.
-    #[inline(always)]
-    fn compare(&self, code: usize, other: &Self, other_code: usize) -> Ordering {
-        let (own, others) = (self.heads()[code], other.heads()[other_code]);
-        match own.cmp(&others) {
-            Ordering::Equal if own as u8 == LONG => self.get(code).cmp(other.get(other_code)),
-            order => order,
+    /// Walks two sorted dictionaries together until one ends, showing `visit` the codes at hand and how their entries
+    /// compare. Returns the codes at which it stopped.
+    fn walk(&self, other: &Self, mut visit: impl FnMut(usize, usize, Ordering)) -> (usize, usize) {
+        let (heads, other_heads, mut own, mut others) = (self.heads(), other.heads(), 0, 0);
+        while let Some((head, other_head)) = heads.get(own).zip(other_heads.get(others)) {
+            // Most entries are in both, and that is the branch to predict.
+            if head == other_head && (*head as u8 != LONG || self.get(own) == other.get(others)) {
+                visit(own, others, Ordering::Equal);
+                (own, others) = (own + 1, others + 1);
+            } else {
+                let order = head.cmp(other_head).then_with(|| self.get(own).cmp(other.get(others)));
+                visit(own, others, order);
+                (own, others) = (own + usize::from(order.is_lt()), others + usize::from(order.is_gt()));
+            }
         }
+        (own, others)
     }
 
-    #[inline(always)]
     fn heads(&self) -> &[u64] {
         self.heads.get_or_init(|| self.iter().map(head).collect())
     }
@@ -107,24 +112,27 @@ impl Dictionary {
 
     /// The entries that two sorted dictionaries have in common, as pairs of their codes here and in `other`.
     pub fn shared_with(&self, other: &Self) -> Vec<(usize, usize)> {
+        let mut shared = Vec::new();
+        self.visit_shared(other, |own, others| shared.push((own, others)));
+        shared
+    }
+
+    /// Shows `visit` each pair of [`Dictionary::shared_with`] in turn.
+    #[inline]
+    pub fn visit_shared(&self, other: &Self, mut visit: impl FnMut(usize, usize)) {
         if self.same_as(other) {
-            return (0..self.len()).zip(0..).collect();
+            (0..self.len()).for_each(|code| visit(code, code));
+        } else if self.len() > other.len() / 16 {
+            self.walk(other, |own, others, order| {
+                if order.is_eq() {
+                    visit(own, others);
+                }
+            });
+        } else {
+            // Searching is quicker for a few among many.
+            let found = self.iter().enumerate().filter_map(|(own, text)| Some((own, other.find(text)?)));
+            found.for_each(|(own, others)| visit(own, others));
         }
-        // Searching is quicker for a few among many.
-        if self.len() > other.len() / 16 {
-            let (mut shared, mut own, mut others) = (Vec::with_capacity(self.len().min(other.len())), 0, 0);
-            while own < self.len() && others < other.len() {
-                let order = self.compare(own, other, others);
-                shared.extend(order.is_eq().then_some((own, others)));
-                (own, others) = (own + usize::from(order.is_le()), others + usize::from(order.is_ge()));
-            }
-            return shared;
-        }
-        let codes = self.iter().zip(self.codes_in(other)).map(|(text, code)| (text, code as usize)).enumerate();
-        codes
-            .filter(|(_, (text, code))| *code < other.len() && other.get(*code) == *text)
-            .map(|(own, (_, code))| (own, code))
-            .collect()
     }
 
     /// The code of a text in a sorted dictionary.

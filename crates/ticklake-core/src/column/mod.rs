@@ -4,12 +4,16 @@
 //! one slice, and "null equals null and is below everything" is plain comparison for all but floats.
 
 mod arrow;
+mod blocks;
+mod combine;
 mod dictionary;
 mod text;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrow_buffer::{ArrowNativeType, ScalarBuffer};
+pub use blocks::{BLOCK_ROWS, Blocks};
 pub use dictionary::Dictionary;
 pub use text::{Text, TextBuilder};
 
@@ -38,22 +42,27 @@ pub struct Column {
     ty: Type,
     data: Data,
     null_free: bool,
+    blocks: Option<Arc<Blocks>>,
 }
 
 impl Column {
+    fn new(ty: Type, data: Data) -> Self {
+        Self { ty, data, null_free: false, blocks: None }
+    }
+
     /// A column of a type that is held as `i64`.
     pub fn ints(ty: Type, values: impl Into<ScalarBuffer<i64>>) -> Self {
-        Self { ty, data: Data::Ints(values.into()), null_free: false }
+        Self::new(ty, Data::Ints(values.into()))
     }
 
     /// A column of floats.
     pub fn floats(values: impl Into<ScalarBuffer<f64>>) -> Self {
-        Self { ty: Type::Float, data: Data::Floats(values.into()), null_free: false }
+        Self::new(Type::Float, Data::Floats(values.into()))
     }
 
     /// A column of symbols or strings.
     pub fn text(ty: Type, text: Text) -> Self {
-        Self { ty, data: Data::Text(text), null_free: false }
+        Self::new(ty, Data::Text(text))
     }
 
     /// A column of symbols.
@@ -102,6 +111,17 @@ impl Column {
     /// Whether the column is known to hold no null.
     pub fn is_null_free(&self) -> bool {
         self.null_free
+    }
+
+    /// Records the extremes of the stored blocks that the rows lie in.
+    #[must_use]
+    pub fn with_blocks(self, blocks: Option<Blocks>) -> Self {
+        Self { blocks: blocks.map(Arc::new), ..self }
+    }
+
+    /// The extremes of the rows' blocks, if the column is as it was stored.
+    pub fn blocks(&self) -> Option<&Blocks> {
+        self.blocks.as_deref()
     }
 
     /// What the values mean.
@@ -191,7 +211,7 @@ impl Column {
             Data::Floats(values) => Data::Floats(values.slice(rows.start, rows.len())),
             Data::Text(text) => Data::Text(text.with_codes(text.codes().slice(rows.start, rows.len()))),
         };
-        Self { data, ..*self }
+        Self::new(self.ty, data).null_free(self.null_free)
     }
 
     /// The listed rows.
@@ -205,94 +225,8 @@ impl Column {
             Data::Floats(values) => Data::Floats(take(values, rows)),
             Data::Text(text) => Data::Text(text.with_codes(take(text.codes(), rows))),
         };
-        Self { data, ..*self }
+        Self::new(self.ty, data).null_free(self.null_free)
     }
-
-    /// The listed rows, with null for [`NO_ROW`].
-    #[must_use]
-    pub fn take_or_null(&self, rows: &[u32]) -> Self {
-        fn take<T: ArrowNativeType>(values: &[T], rows: &[u32], null: T) -> ScalarBuffer<T> {
-            rows.iter().map(|&row| values.get(row as usize).copied().unwrap_or(null)).collect::<Vec<T>>().into()
-        }
-        if !rows.contains(&NO_ROW) {
-            return self.take(rows);
-        }
-        let data = match &self.data {
-            Data::Ints(values) => Data::Ints(take(values, rows, NULL)),
-            Data::Floats(values) => Data::Floats(take(values, rows, f64::NAN)),
-            Data::Text(text) => {
-                let text = Text::unify(&[text, &Text::plain([""])]).swap_remove(0);
-                Data::Text(text.with_codes(take(text.codes(), rows, 0)))
-            }
-        };
-        Self { ty: self.ty, data, null_free: false }
-    }
-
-    /// Single rows from several columns of one type. A cell is an index into `columns` and a row.
-    pub fn gather(ty: Type, columns: &[&Self], cells: &[(u32, u32)]) -> Self {
-        fn gather<T: ArrowNativeType>(sources: Vec<&[T]>, cells: &[(u32, u32)]) -> ScalarBuffer<T> {
-            cells.iter().map(|&(column, row)| sources[column as usize][row as usize]).collect::<Vec<T>>().into()
-        }
-        let data = match ty {
-            Type::Float => Data::Floats(gather(columns.iter().map(|column| &column.as_floats()[..]).collect(), cells)),
-            Type::Symbol | Type::String => {
-                let texts: Vec<&Text> = columns.iter().map(|column| column.as_text()).collect();
-                Data::Text(match Text::over_one_dictionary(&texts) {
-                    Some(texts) => {
-                        texts[0].with_codes(gather(texts.iter().map(|text| &text.codes()[..]).collect(), cells))
-                    }
-                    None => Text::plain(cells.iter().map(|&(column, row)| texts[column as usize].get(row as usize))),
-                })
-            }
-            _ => Data::Ints(gather(columns.iter().map(|column| &column.as_ints()[..]).collect(), cells)),
-        };
-        Self { ty, data, null_free: columns.iter().all(|column| column.null_free) }
-    }
-
-    /// Columns of one type, end to end.
-    pub fn concat(ty: Type, columns: &[&Self]) -> Self {
-        match columns {
-            [only] => (*only).clone().with_type(ty),
-            _ => {
-                Self::splice(ty, columns, &columns.iter().map(|column| 0..column.len()).enumerate().collect::<Vec<_>>())
-            }
-        }
-    }
-
-    /// Ranges of rows from several columns of one type, end to end. A piece is an index into `columns` and a range.
-    pub fn splice(ty: Type, columns: &[&Self], pieces: &[(usize, Range<usize>)]) -> Self {
-        let data = match ty {
-            Type::Float => Data::Floats(splice(|column| columns[column].as_floats(), pieces)),
-            Type::Symbol | Type::String => {
-                let texts: Vec<&Text> = columns.iter().map(|column| column.as_text()).collect();
-                let rows = pieces.iter().flat_map(|(column, rows)| rows.clone().map(|row| texts[*column].get(row)));
-                Data::Text(match Text::over_one_dictionary(&texts) {
-                    Some(texts) => texts[0].with_codes(splice(|column| texts[column].codes(), pieces)),
-                    None => Text::plain(rows),
-                })
-            }
-            _ => Data::Ints(splice(|column| columns[column].as_ints(), pieces)),
-        };
-        Self { ty, data, null_free: columns.iter().all(|column| column.null_free) }
-    }
-}
-
-fn splice<'a, T: ArrowNativeType>(
-    source: impl Fn(usize) -> &'a ScalarBuffer<T>,
-    pieces: &[(usize, Range<usize>)],
-) -> ScalarBuffer<T> {
-    let mut values = Vec::with_capacity(pieces.iter().map(|(_, rows)| rows.len()).sum());
-    for (place, (column, rows)) in pieces.iter().enumerate() {
-        // Short pieces from all over memory would each wait for it in turn.
-        if let Some((column, rows)) = pieces.get(place + 8) {
-            source(*column)[rows.clone()]
-                .chunks(64 / size_of::<T>())
-                .take(16)
-                .for_each(|line| simd::prefetch(line.as_ptr()));
-        }
-        values.extend_from_slice(&source(*column)[rows.clone()]);
-    }
-    values.into()
 }
 
 /// Equal types and values, whatever the dictionaries.

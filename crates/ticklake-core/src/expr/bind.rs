@@ -64,6 +64,24 @@ impl Typed {
     pub fn arguments(&self) -> &[Self] {
         if let Node::Call(_, arguments) = &self.node { arguments } else { &[] }
     }
+
+    /// The condition that this one is `not` of, if exactly one of the two is true in every row.
+    pub fn negated(&self) -> Option<&Self> {
+        match (&self.node, self.arguments()) {
+            (Node::Call(Function::Row(RowFunction::Compare(Comparison::Equal)), _), [condition, no]) => {
+                (no.node == Node::Literal(false.into()) && condition.is_never_null()).then_some(condition)
+            }
+            _ => None,
+        }
+    }
+
+    fn is_never_null(&self) -> bool {
+        use RowFunction::{Compare, Greater, In, Lesser, Like};
+        match &self.node {
+            Node::Call(Function::Row(Lesser | Greater), parts) => parts.iter().all(Self::is_never_null),
+            node => matches!(node, Node::Call(Function::Row(Compare(_) | In | Like), _)),
+        }
+    }
 }
 
 /// Checks `expr` against the columns of `schema`.

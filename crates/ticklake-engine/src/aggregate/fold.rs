@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 use fearless_simd::{Level, Simd, dispatch};
-use ticklake_core::{Column, Data, Result, Type};
+use ticklake_core::{Column, Data, Result, Type, simd};
 
-use super::ranges::{self, slide};
+use super::ranges::{self, accumulate, slide};
 use super::{Merge, Mergeable, Partition, States, Targets};
-use crate::ranges::Ranges;
+use crate::ranges::{Ranges, STRIP_RANGES};
 
 /// An aggregate as a mergeable state.
 ///
@@ -58,26 +58,12 @@ pub(super) enum Sharing<State> {
 /// Makes a [`Fold`] usable behind a pointer: one dynamic call for each morsel, none for each row.
 pub(super) struct Folding<F>(pub(super) F);
 
-impl<F: Fold> Mergeable for Folding<F> {
-    fn states(&self, arguments: &[Column], _times: Option<&[i64]>, partition: Partition) -> States {
-        let input = F::input(arguments);
-        to_column(match partition {
-            Partition::Ranges(ranges) => {
-                let mut states = Vec::with_capacity(ranges.len());
-                ranges.strips().for_each(|strip| states.extend(fold_strip::<F>(input, strip)));
-                states
-            }
-            Partition::Slots { of_row, slots, used } => {
-                dispatch!(Level::new(), _ => scatter::<F>(of_row, slots, used, |row| F::of_row(input, row)))
-            }
-        })
-    }
-
-    fn values(&self, arguments: &[Column], ranges: Ranges) -> Result<Column> {
-        let (input, mut words, mut null_free) = (F::input(arguments), Vec::with_capacity(ranges.len()), true);
-        let ty = self.0.finish(&[])?.ty();
-        for strip in ranges.strips() {
-            let values = self.0.finish(&fold_strip::<F>(input, strip))?;
+impl<F: Fold> Folding<F> {
+    /// The values of `count` states, each strip of which is finished while it is in cache.
+    fn finish_strips(&self, count: usize, strips: impl Iterator<Item = Vec<F::State>>) -> Result<Column> {
+        let (ty, mut words, mut null_free) = (self.0.finish(&[])?.ty(), Vec::with_capacity(count), true);
+        for states in strips {
+            let values = self.0.finish(&states)?;
             null_free &= !values.has_nulls();
             words.extend_from_slice(match values.data() {
                 Data::Floats(floats) => bytemuck::cast_slice(floats),
@@ -89,6 +75,45 @@ impl<F: Fold> Mergeable for Folding<F> {
             _ => Column::ints(ty, words),
         };
         Ok(values.null_free(null_free))
+    }
+}
+
+impl<F: Fold> Mergeable for Folding<F> {
+    fn states(&self, arguments: &[Column], _times: Option<&[i64]>, partition: Partition) -> States {
+        let input = F::input(arguments);
+        to_column(match partition {
+            Partition::Ranges(ranges) => {
+                let (mut states, mut scratch) = (Vec::with_capacity(ranges.len()), Vec::new());
+                ranges.strips().for_each(|strip| states.extend(fold_strip::<F>(input, strip, &mut scratch)));
+                states
+            }
+            Partition::Slots { of_row, slots, used } => {
+                dispatch!(Level::new(), _ => scatter::<F>(of_row, slots, used, move |row| F::of_row(input, row)))
+            }
+        })
+    }
+
+    fn values(&self, arguments: &[Column], ranges: Ranges) -> Result<Column> {
+        let (input, mut scratch) = (F::input(arguments), Vec::new());
+        self.finish_strips(ranges.len(), ranges.strips().map(|strip| fold_strip::<F>(input, strip, &mut scratch)))
+    }
+
+    fn running(&self, arguments: &[Column], groups: Ranges) -> Result<Column> {
+        let (input, mut groups, mut rest, mut state) = (F::input(arguments), groups.iter(), 0..0, F::EMPTY);
+        let next_strip = || {
+            let mut states = Vec::with_capacity(STRIP_RANGES);
+            while states.len() < STRIP_RANGES {
+                if rest.is_empty() {
+                    let Some(group) = groups.next() else { break };
+                    (rest, state) = (group, F::EMPTY);
+                }
+                let rows = rest.start..rest.end.min(rest.start + STRIP_RANGES - states.len());
+                rest.start = rows.end;
+                state = accumulate(rows, state, &mut states, |state, row| F::merge(state, F::of_row(input, row)));
+            }
+            (!states.is_empty()).then_some(states)
+        };
+        self.finish_strips(arguments[0].len(), std::iter::from_fn(next_strip))
     }
 
     fn merge(&self, states: &[&States], merge: Merge) -> States {
@@ -124,22 +149,49 @@ fn from_column<T: Pod>(states: &States) -> &[T] {
     bytemuck::cast_slice(states[0].as_ints())
 }
 
-fn fold_strip<F: Fold>(input: F::Input<'_>, strip: Ranges) -> Vec<F::State> {
-    dispatch!(Level::new(), simd => ranges::fold::<F, _>(simd, input, strip))
+fn fold_strip<F: Fold>(input: F::Input<'_>, strip: Ranges, scratch: &mut Vec<F::State>) -> Vec<F::State> {
+    dispatch!(Level::new(), simd => ranges::fold::<F, _>(simd, input, strip, scratch))
 }
 
 #[inline(always)]
-fn scatter<F: Fold>(of_row: &[u32], slots: usize, used: &[u32], state_of: impl Fn(usize) -> F::State) -> Vec<F::State> {
+fn scatter<F: Fold>(
+    of_row: &[u32],
+    slots: usize,
+    used: &[u32],
+    state_of: impl Fn(usize) -> F::State + Copy,
+) -> Vec<F::State> {
     // Neighbouring rows often share a slot. Giving them copies of it lets the processor overlap their updates.
-    const COPIES: usize = 4;
-    let copies = if slots * COPIES * 8 <= of_row.len() { COPIES } else { 1 };
-    let mut states = vec![F::EMPTY; slots * copies];
-    for (row, &slot) in of_row.iter().enumerate() {
-        let state = &mut states[(slot as usize) << copies.ilog2() | (row & (copies - 1))];
-        *state = F::merge(*state, state_of(row));
+    if slots * 32 <= of_row.len() {
+        scatter_to_copies::<F, 4>(of_row, slots, used, state_of)
+    } else {
+        scatter_to_copies::<F, 1>(of_row, slots, used, state_of)
     }
-    let merged = |&slot: &u32| states[slot as usize * copies..][..copies].iter().copied().fold(F::EMPTY, F::merge);
-    used.iter().map(merged).collect()
+}
+
+#[inline(always)]
+fn scatter_to_copies<F: Fold, const COPIES: usize>(
+    of_row: &[u32],
+    slots: usize,
+    used: &[u32],
+    state_of: impl Fn(usize) -> F::State + Copy,
+) -> Vec<F::State> {
+    let (mut states, mut strip) = (vec![[F::EMPTY; COPIES]; slots], Vec::new());
+    for (first, slots) in (0..).step_by(STRIP_RANGES).zip(of_row.chunks(STRIP_RANGES)) {
+        // The rows' own states are made a vector at a time, which leaves the loop that cannot be with little to do.
+        strip.clear();
+        simd::extend(&mut strip, (first..first + slots.len()).map(state_of));
+        let ((slots, last_slots), (rows, last_rows)) = (slots.as_chunks::<COPIES>(), strip.as_chunks::<COPIES>());
+        for (slots, rows) in slots.iter().zip(rows) {
+            for copy in 0..COPIES {
+                let state = &mut states[slots[copy] as usize][copy];
+                *state = F::merge(*state, rows[copy]);
+            }
+        }
+        for (&slot, &row) in last_slots.iter().zip(last_rows) {
+            states[slot as usize][0] = F::merge(states[slot as usize][0], row);
+        }
+    }
+    used.iter().map(|&slot| states[slot as usize].into_iter().fold(F::EMPTY, F::merge)).collect()
 }
 
 /// Merges the states that `state` finds for each entry.

@@ -123,7 +123,7 @@ fn by_sampling(values: &[i64]) -> Option<(i64, i64)> {
     for block in values.chunks(BLOCK_ROWS) {
         let count = move |(nulls, below), value| (nulls + usize::from(value == NULL), below + usize::from(value < low));
         (nulls, below) = simd::reduce(block, (nulls, below), count);
-        let rows = lanes::true_rows(&simd::map(block, move |value| i64::from((low <= value) & (value <= high))));
+        let rows = lanes::true_rows(&simd::bits(block, move |value| (low <= value) & (value <= high)));
         between.extend(rows.iter().map(|&row| block[row as usize]));
     }
     let known = values.len() - nulls;

@@ -20,6 +20,7 @@ mod totals;
 #[cfg(test)]
 mod tests;
 
+use extremes::Extreme;
 use fold::Fold;
 pub(crate) use stored::{OfStates, word_of};
 use ticklake_core::expr::{Aggregate, MOST_DEGREES};
@@ -74,6 +75,11 @@ pub(crate) trait Mergeable: Send + Sync {
         self.finish(self.states(arguments, None, Partition::Ranges(ranges)))
     }
 
+    /// For groups that cover every row once, the value of each row together with those before it in its group.
+    fn running(&self, arguments: &[Column], groups: Ranges) -> Result<Column> {
+        self.values(arguments, groups.trailing(usize::MAX).ranges())
+    }
+
     /// How many 64-bit words a state is, if it is nothing else.
     fn words(&self) -> Option<usize> {
         None
@@ -96,10 +102,10 @@ pub(crate) fn mergeable(aggregate: Aggregate, types: &[Type]) -> Option<Box<dyn 
         (Count, _) => boxed(totals::Count),
         (First, _) => Some(Box::new(pick::Pick::<false>(ty))),
         (Last, _) => Some(Box::new(pick::Pick::<true>(ty))),
-        (Min, Type::Float) => boxed(extremes::FloatExtreme::<true>),
-        (Max, Type::Float) => boxed(extremes::FloatExtreme::<false>),
-        (Min, _) => boxed(extremes::IntExtreme::<true>(ty)),
-        (Max, _) => boxed(extremes::IntExtreme::<false>(ty)),
+        (Min, Type::Float) => boxed(Extreme::<f64, true>::new(ty)),
+        (Max, Type::Float) => boxed(Extreme::<f64, false>::new(ty)),
+        (Min, _) => boxed(Extreme::<i64, true>::new(ty)),
+        (Max, _) => boxed(Extreme::<i64, false>::new(ty)),
         (Sum, Type::Float) => boxed(totals::FloatSum),
         (Sum, _) => boxed(totals::IntSum(ty)),
         (Prd, Type::Float) => boxed(totals::FloatProduct),
@@ -167,6 +173,14 @@ pub(crate) fn over(aggregate: Aggregate, arguments: &[Column], ranges: Ranges) -
         }
         _ => return Err(Error::internal(format!("{aggregate:?} was given no edges"))),
     })
+}
+
+/// An aggregate's value over each row and those before it in its group.
+pub(crate) fn running(aggregate: Aggregate, arguments: &[Column], groups: Ranges) -> Result<Column> {
+    match mergeable(aggregate, &[arguments[0].ty()]) {
+        Some(mergeable) => mergeable.running(arguments, groups),
+        None => over(aggregate, arguments, groups.trailing(usize::MAX).ranges()),
+    }
 }
 
 /// The time-weighted mean of floats that are not null, over ranges that each have a start and an end in time.

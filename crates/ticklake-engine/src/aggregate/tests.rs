@@ -2,9 +2,10 @@
 
 use fastrand::Rng;
 use ticklake_core::expr::Aggregate::{self, *};
-use ticklake_core::{Column, Data, NULL, Type};
+use ticklake_core::order::float_order;
+use ticklake_core::{BLOCK_ROWS, Blocks, Column, Data, NULL, Type};
 
-use super::{Merge, Partition, Targets, mergeable, over};
+use super::{Merge, Partition, Targets, mergeable, over, running};
 use crate::ranges::{Ranges, Windows};
 
 const ALL: [Aggregate; 18] =
@@ -110,6 +111,46 @@ fn many_ranges_of_each_length() {
         let windows: Windows = ends.windows(2).map(|pair| pair[0].saturating_sub(width)..pair[1]).collect();
         let want = windows.ranges().iter().map(|rows| naive(aggregate, &xs[rows.clone()], &ys[rows]));
         assert_close(aggregate, &over(aggregate, &arguments, windows.ranges()).unwrap(), want);
+    }
+}
+
+#[test]
+fn running_values_start_afresh_in_each_group() {
+    let mut random = Rng::with_seed(8);
+    for aggregate in [First, Min, Max, Sum, Prd, Avg, Med].repeat(3) {
+        let (xs, ys, arguments) = sample_of(&mut random, aggregate, 1200);
+        let inner = ascending(&mut random, 3, xs.len()).into_iter();
+        let bounds: Vec<u32> = [0, 0].into_iter().chain(inner).chain([xs.len()]).map(|bound| bound as u32).collect();
+        let groups = Ranges::between(&bounds);
+        let windows = groups.iter().flat_map(|group| group.clone().map(move |row| group.start..row + 1));
+        let want = windows.map(|rows| naive(aggregate, &xs[rows], &ys));
+        assert_close(aggregate, &running(aggregate, &arguments[..1], groups).unwrap(), want);
+    }
+}
+
+#[test]
+fn extremes_of_stored_blocks() {
+    let mut random = Rng::with_seed(7);
+    for aggregate in [Min, Max].repeat(30) {
+        let (mut xs, ys, _) = sample_of(&mut random, aggregate, 6 * BLOCK_ROWS);
+        // Blocks then differ in their extremes, and some have no null or nothing else.
+        for stretch in xs.chunks_mut(random.usize(1..3 * BLOCK_ROWS)) {
+            let (level, filler) =
+                ([f64::NAN, 0.0, 900.0, -900.0][random.usize(0..4)], [f64::NAN, 0.0][random.usize(0..2)]);
+            stretch.iter_mut().for_each(|x| *x = level + if x.is_nan() { filler } else { *x });
+        }
+        let is_whole = random.bool();
+        let order = |x: &f64| if is_whole && !x.is_nan() { *x as i64 } else { float_order(*x) };
+        let orders: Vec<i64> = xs.iter().map(order).collect();
+        let extremes = |block: &[i64]| [*block.iter().min().unwrap(), *block.iter().max().unwrap()];
+        let extremes: Vec<_> = orders.chunks(BLOCK_ROWS).map(extremes).collect();
+        let read = random.usize(0..2 * BLOCK_ROWS)..xs.len() - random.usize(0..BLOCK_ROWS);
+        let stored = if is_whole { Column::ints(Type::Long, orders) } else { Column::floats(xs.clone()) };
+        let column = stored.slice(read.clone()).with_blocks(Some(Blocks::new(&extremes, &read)));
+
+        let buckets: Windows = ascending(&mut random, 3, read.len()).windows(2).map(|pair| pair[0]..pair[1]).collect();
+        let want = buckets.ranges().iter().map(|rows| naive(aggregate, &xs[read.clone()][rows], &ys));
+        assert_close(aggregate, &over(aggregate, &[column], buckets.ranges()).unwrap(), want);
     }
 }
 

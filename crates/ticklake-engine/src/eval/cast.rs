@@ -4,7 +4,7 @@ use ticklake_core::expr::{Comparison, Part};
 use ticklake_core::time::{DAY, HOUR, MINUTE, SECOND, civil_from_days, day_of, days_from_months, months_from_days};
 use ticklake_core::{Column, Data, NULL, Result, Type, Value, simd};
 
-use super::compare::compare;
+use super::compare::{booleans, compare};
 use super::row::{checked, overflow};
 
 /// Further than this from 1970, in days or months, the calendar's own arithmetic could overflow.
@@ -15,7 +15,7 @@ pub(super) fn cast(column: &Column, to: Type) -> Result<Column> {
     let values = match column.data() {
         _ if from == to || from.is_text() => return Ok(column.clone().with_type(to)),
         Data::Floats(_) if to == Type::Boolean => {
-            return Ok(compare(Comparison::NotEqual, column, &Column::repeat(&Value::Float(0.0), 1), 0.0));
+            return Ok(booleans(&compare(Comparison::NotEqual, column, &Column::repeat(&Value::Float(0.0), 1), 0.0)));
         }
         Data::Floats(values) => return whole(&simd::map(values, f64::round), "a cast to long"),
         _ => column.as_ints(),

@@ -24,7 +24,7 @@ pub(crate) struct Frames<'a> {
 
 /// An aggregate over each frame. The frames of a long series are shared among threads, if they are short beside it.
 pub(super) fn over(aggregate: Aggregate, arguments: &[Column], windows: Ranges, context: &Context) -> Result<Column> {
-    let rows = windows.span().len().max(windows.len());
+    let rows = arguments.iter().map(Column::len).fold(windows.len(), usize::max);
     let pieces = if rows < 4 * MORSEL_ROWS { 1 } else { rows / MORSEL_ROWS.max(4 * windows.longest() as usize) };
     if pieces <= 1 {
         return aggregate::over(aggregate, arguments, windows);
@@ -49,9 +49,8 @@ pub(super) fn sampled(
     windows: Ranges,
     frames: Option<&Frames>,
 ) -> Result<Column> {
-    let differs = |values: &Column, other: &Column| {
-        lanes::true_rows(compare::compare(Comparison::NotEqual, values, other, 0.0).as_ints())
-    };
+    let differs =
+        |values: &Column, other: &Column| lanes::true_rows(&compare::compare(Comparison::NotEqual, values, other, 0.0));
     let (kept, arguments) = match (aggregate, arguments) {
         (Aggregate::First | Aggregate::Last, [values, skipped]) => {
             (differs(&cast::cast(values, skipped.ty())?, skipped), &arguments[..1])

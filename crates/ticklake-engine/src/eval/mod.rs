@@ -12,7 +12,8 @@ mod zoned;
 pub(crate) use compare::TOLERANCE;
 pub(crate) use frames::Frames;
 use ticklake_core::expr::{Function, Node, RowFunction, Shape, Typed};
-use ticklake_core::order::{Grouping, sort_rows};
+use ticklake_core::order::{Grouping, label_rows, sort_rows};
+use ticklake_core::simd::{self, Bits};
 use ticklake_core::{Batch, Column, Result, Schema, Type, Value};
 
 use crate::aggregate;
@@ -93,7 +94,32 @@ impl<'a> Scope<'a> {
 
     /// The rows where a condition is true.
     pub(crate) fn matching(&self, condition: &Typed) -> Result<Vec<u32>> {
-        Ok(true_rows(self.per_row(condition)?.as_ints()))
+        Ok(true_rows(&Self::new(self.batch, self.bounds).truths(condition)?))
+    }
+
+    /// Whether a condition is true in each row. Comparisons and their combinations never become columns.
+    fn truths(&self, condition: &Typed) -> Result<Bits> {
+        let function = match &condition.node {
+            Node::Call(Function::Row(function), _) if condition.shape == Shape::Row => Some(function),
+            _ => None,
+        };
+        Ok(match (function, condition.arguments()) {
+            _ if let Some(negated) = condition.negated() => !&self.truths(negated)?,
+            (Some(RowFunction::Lesser), [one, other]) => &self.truths(one)? & &self.truths(other)?,
+            (Some(RowFunction::Greater), [one, other]) => &self.truths(one)? | &self.truths(other)?,
+            (Some(RowFunction::Compare(comparison)), [x, y]) => {
+                compare::compare(*comparison, &self.operand(x, Shape::Row)?, &self.operand(y, Shape::Row)?, TOLERANCE)
+            }
+            _ => simd::bits(self.per_row(condition)?.as_ints(), |value| value == 1),
+        })
+    }
+
+    /// An argument of a function of one row whose result has a `shape`. A kernel repeats a lone value itself.
+    fn operand(&self, argument: &Typed, shape: Shape) -> Result<Column> {
+        match (argument.shape, shape) {
+            (Shape::Group, Shape::Row) if self.groups().len() != 1 => self.per_row(argument),
+            _ => self.evaluate(argument),
+        }
     }
 
     fn windows(&self) -> Ranges<'_> {
@@ -109,7 +135,7 @@ impl<'a> Scope<'a> {
         let values = Self::new(self.batch, self.bounds).evaluate(expr)?;
         Ok(match expr.shape {
             Shape::Constant => values.take(&vec![0; self.batch.rows()]),
-            Shape::Group => values.take(&self.groups().labels()),
+            Shape::Group => self.groups().spread(&values),
             Shape::Row => values,
         })
     }
@@ -152,12 +178,8 @@ impl<'a> Scope<'a> {
                 compare::is_among(&self.evaluate(value)?, &items)
             }
             (Function::Row(function), _) => {
-                // A kernel repeats a lone value itself.
-                let operand = |each: &Typed| match (each.shape, expr.shape) {
-                    (Shape::Group, Shape::Row) if self.groups().len() != 1 => self.per_row(each),
-                    _ => self.evaluate(each),
-                };
-                row::apply(function, &arguments.iter().map(operand).collect::<Result<Vec<_>>>()?, expr.ty)?
+                let operands = arguments.iter().map(|argument| self.operand(argument, expr.shape));
+                row::apply(function, &operands.collect::<Result<Vec<_>>>()?, expr.ty)?
             }
             (Function::Aggregate(aggregate), [argument]) if holds_distinct(argument) => {
                 let (values, bounds) = self.under_distinct(argument)?;
@@ -221,8 +243,8 @@ impl<'a> Scope<'a> {
 
     /// For each row, how many of its group sort strictly before it.
     fn ahead(&self, keys: &[Column], descending: &[bool]) -> Column {
-        let ties = self.regroup(keys).labels();
         let labels = Column::ints(Type::Long, self.groups().repeat(|group| group as i64));
+        let (ties, _) = label_rows(&[&labels].into_iter().chain(keys).collect::<Vec<_>>(), labels.len());
         let keys: Vec<_> = [(&labels, false)].into_iter().chain(keys.iter().zip(descending.iter().copied())).collect();
         let (mut ahead, mut place) = (vec![0; ties.len()], 0);
         for tied in sort_rows(&keys, ties.len()).chunk_by(|&a, &b| ties[a as usize] == ties[b as usize]) {

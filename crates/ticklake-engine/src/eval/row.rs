@@ -3,7 +3,8 @@
 use ticklake_core::expr::{Comparison, RowFunction};
 use ticklake_core::{Column, Data, Dictionary, Error, NULL, Result, Text, Type, simd};
 
-use super::{arithmetic, cast, compare, like, zoned};
+use super::compare::{TOLERANCE, booleans, compare, is_among};
+use super::{arithmetic, cast, like, zoned};
 use crate::aggregate::OfStates;
 
 /// Applies a function to arguments of the types that its signature takes. The result is of type `gives`.
@@ -11,19 +12,17 @@ pub(super) fn apply(function: &RowFunction, arguments: &[Column], gives: Type) -
     use RowFunction::*;
     let x = &arguments[0];
     Ok(match (function, &arguments[1..]) {
-        (Compare(comparison), [y]) => compare::compare(*comparison, x, y, compare::TOLERANCE),
+        (Compare(comparison), [y]) => booleans(&compare(*comparison, x, y, TOLERANCE)),
         (In, items) => {
-            let matches = items.iter().map(|item| compare::compare(Comparison::Equal, x, item, 0.0));
-            matches
-                .reduce(|any, next| lesser_or_greater(&any, &next, true))
-                .unwrap_or_else(|| compare::is_among(x, &[]))
+            let matches = items.iter().map(|item| booleans(&compare(Comparison::Equal, x, item, 0.0)));
+            matches.reduce(|any, next| lesser_or_greater(&any, &next, true)).unwrap_or_else(|| is_among(x, &[]))
         }
         (Like, [pattern]) => {
             let pattern = like::Pattern::new(pattern.as_text().get(0))?;
             Column::ints(Type::Boolean, x.as_text().map(|text| i64::from(pattern.matches(text))))
         }
         (Lesser | Greater, [y]) => lesser_or_greater(x, y, *function == Greater),
-        (IsNull, []) => compare::compare(Comparison::Equal, x, &Column::nulls(x.ty(), 1), 0.0),
+        (IsNull, []) => booleans(&compare(Comparison::Equal, x, &Column::nulls(x.ty(), 1), 0.0)),
         (Coalesce, [y]) if x.len() == 1 && !y.has_nulls() => y.clone(),
         (Coalesce, [y]) => choose(&apply(&IsNull, &arguments[1..], Type::Boolean)?, x, y),
         (If, [then, otherwise]) => choose(x, then, otherwise),

@@ -5,7 +5,7 @@ use ticklake_core::{Column, Error, NO_ROW, NULL, Result, Type, Value};
 
 use super::row::{self, choose};
 use crate::aggregate;
-use crate::ranges::{Ranges, Windows};
+use crate::ranges::Ranges;
 
 /// `parameter` is the left argument, of the functions that have one.
 pub(super) fn apply(
@@ -21,14 +21,7 @@ pub(super) fn apply(
         groups.iter().filter(|rows| !rows.is_empty()).for_each(|rows| is_first[rows.start] = 1);
         Ok(choose(&Column::ints(Type::Boolean, is_first), &at_first, &changes))
     };
-    let trailing = |aggregate, rows: usize| {
-        let (mut windows, back) = (Windows::default(), u32::try_from(rows).unwrap_or(u32::MAX));
-        for (&first, &end) in groups.starts.iter().zip(groups.ends) {
-            windows.starts.extend((first + 1..end + 1).map(|end| end.saturating_sub(back).max(first)));
-            windows.ends.extend(first + 1..end + 1);
-        }
-        aggregate::over(aggregate, std::slice::from_ref(values), windows.ranges())
-    };
+    let arguments = std::slice::from_ref(values);
     match (function, parameter) {
         (Uniform::Prev, _) => Ok(shift(values, groups, 1)),
         (Uniform::Next, _) => Ok(shift(values, groups, -1)),
@@ -40,8 +33,10 @@ pub(super) fn apply(
         (Uniform::Differ, _) => {
             with_previous(RowFunction::Compare(Comparison::NotEqual), Column::repeat(&true.into(), 1))
         }
-        (Uniform::Running(aggregate), _) => trailing(aggregate, usize::MAX),
-        (Uniform::Moving(aggregate), Value::Int(_, rows @ 1..)) => trailing(aggregate, rows as usize),
+        (Uniform::Running(aggregate), _) => aggregate::running(aggregate, arguments, groups),
+        (Uniform::Moving(aggregate), Value::Int(_, rows @ 1..)) => {
+            aggregate::over(aggregate, arguments, groups.trailing(rows as usize).ranges())
+        }
         (Uniform::Ema, Value::Float(weight)) if !weight.is_nan() => Ok(ema(weight, values.as_floats(), groups)),
         (_, parameter) => {
             Err(Error::invalid(format!("{} cannot take {parameter}", Function::Uniform(function).name())))

@@ -3,7 +3,7 @@
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
-use ticklake_core::order::Grouping;
+use ticklake_core::order::{Grouping, label_rows};
 use ticklake_core::{Ceiling, Column, Result, Type, simd};
 
 use super::panes::Shape;
@@ -18,7 +18,9 @@ pub(super) struct Groups {
     pub(super) partials: Vec<Arc<Partial>>,
     /// The entries, each a partial and a place in it.
     pub(super) cells: Vec<Cell>,
-    /// The entries by group, and within each in order of time.
+    /// Each entry's group, unless they are moving windows.
+    pub(super) labels: Vec<u32>,
+    /// The entries by group, and within each in order of time. States that have labels need no order.
     pub(super) order: Vec<u32>,
     /// Each group's range of `order`.
     pub(super) ranges: Windows,
@@ -41,13 +43,15 @@ impl Grouper {
     /// A group for each pane and keys, in that order.
     pub(super) fn arrange(&self, partials: &[Arc<Partial>], panes: &RangeInclusive<i64>) -> Groups {
         let Entries { partials, cells, panes, keys } = self.entries(partials, panes);
-        let grouping = Grouping::by(&[&panes].into_iter().chain(&keys).collect::<Vec<_>>(), cells.len());
-        let (firsts, ranges) = (grouping.firsts(), Ranges::between(&grouping.bounds));
+        let (labels, examples) = label_rows(&[&panes].into_iter().chain(&keys).collect::<Vec<_>>(), cells.len());
+        let listed = if self.outputs.folded().is_some() { &[][..] } else { &labels };
+        let Grouping { order, bounds } = Grouping::by_labels(listed, examples.len().min(listed.len()));
         Groups {
-            ranges: Windows { starts: ranges.starts.to_vec(), ends: ranges.ends.to_vec() },
-            buckets: firsts.iter().map(|&entry| panes.as_ints()[entry as usize]).collect(),
-            keys: keys.iter().map(|key| key.take(&firsts)).collect(),
-            order: grouping.order,
+            ranges: Ranges::between(&bounds).iter().collect(),
+            buckets: examples.iter().map(|&entry| panes.as_ints()[entry as usize]).collect(),
+            keys: keys.iter().map(|key| key.take(&examples)).collect(),
+            labels,
+            order,
             partials,
             cells,
             are_windows: false,
@@ -98,7 +102,7 @@ impl Grouper {
             }
         }
         let keys = keys.iter().map(|key| key.take(&examples)).collect();
-        Ok(Groups { partials, cells, order, ranges, buckets, keys, are_windows: true })
+        Ok(Groups { partials, cells, labels: Vec::new(), order, ranges, buckets, keys, are_windows: true })
     }
 
     fn entries(&self, partials: &[Arc<Partial>], among: &RangeInclusive<i64>) -> Entries {
@@ -107,7 +111,7 @@ impl Grouper {
         let partials: Vec<Arc<Partial>> = partials.iter().filter(meets).cloned().collect();
         let (mut cells, mut panes, first, last) = (Vec::new(), Vec::new(), *among.start(), *among.end());
         for (list, partial) in (0..).zip(&partials) {
-            let places = true_rows(&simd::map(&partial.panes, move |pane| i64::from((first..=last).contains(&pane))));
+            let places = true_rows(&simd::bits(&partial.panes, move |pane| (first <= pane) & (pane <= last)));
             cells.extend(places.iter().map(|&place| (list, place)));
             panes.extend(places.iter().map(|&place| partial.panes[place as usize]));
         }

@@ -19,15 +19,10 @@ use crate::stream::{Task, in_morsels};
 impl Groups {
     /// Each aggregate's merged states.
     pub(super) fn states(&self, folded: &Folded, context: &Context) -> Result<Vec<States>> {
-        let mut labels = Vec::new();
         let into = if self.are_windows {
             Targets::Windows { order: &self.order, windows: self.ranges.ranges() }
         } else {
-            labels.resize(self.order.len(), 0);
-            for (group, entries) in (0..).zip(self.ranges.ranges().iter()) {
-                self.order[entries].iter().for_each(|&entry| labels[entry as usize] = group);
-            }
-            Targets::Groups { labels: &labels, count: self.buckets.len() }
+            Targets::Groups { labels: &self.labels, count: self.buckets.len() }
         };
         let merge = Merge { cells: &self.cells, into };
         let merged = |place: usize| {
@@ -146,9 +141,8 @@ impl Grouper {
             stamps.into_iter().chain(groups.keys.iter().map(|key| key.slice(chunk.clone()))).collect();
         let mut rows = chunk.len();
         if let Some(bounds) = bounds {
-            let labels = Ranges::between(&bounds).labels();
-            columns.iter_mut().for_each(|column| *column = column.take(&labels));
-            rows = labels.len();
+            columns.iter_mut().for_each(|column| *column = Ranges::between(&bounds).spread(column));
+            rows = bounds[bounds.len() - 1] as usize;
         }
         columns.extend(outputs);
         Ok(Batch::new(self.schema.clone(), columns, rows))

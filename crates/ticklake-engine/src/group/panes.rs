@@ -7,11 +7,11 @@ use fearless_simd::{Level, Simd, dispatch, f64x8, i64x8};
 use ticklake_core::plan::{Buckets, Grid};
 use ticklake_core::{Error, NULL, Result, simd, time};
 
-use crate::lanes;
 use crate::ranges::Ranges;
+use crate::{lanes, search};
 
 /// With more rows than this in a pane, searching for its end beats looking at every time.
-const SEARCHED_ROWS: i64 = 512;
+const SEARCHED_ROWS: i64 = 256;
 /// Below this, about three days, a float holds a time exactly and has bits to spare for dividing it.
 const EXACT_NANOSECONDS: u64 = 1 << 48;
 /// As the exponent of a float, this makes its lowest bits a whole number: a conversion that every processor has.
@@ -24,6 +24,19 @@ const SEVERAL: usize = 24;
 fn divides_exactly(first: i64, last: i64, width: i64) -> bool {
     last.abs_diff(first).max(width as u64) < EXACT_NANOSECONDS
         && first.checked_abs().and_then(|time| time.checked_add(width)).is_some()
+}
+
+/// How many of the ascending times are before `edge`. Quickest when those are few, or all.
+fn gallop(times: &[i64], edge: i64) -> usize {
+    if times.last().is_none_or(|&last| last < edge) {
+        return times.len();
+    }
+    let (mut start, mut stride) = (0, 32);
+    while times.get(start + stride).is_some_and(|&time| time < edge) {
+        start += stride;
+        stride *= 2;
+    }
+    start + times[start..times.len().min(start + stride)].partition_point(|&time| time < edge)
 }
 
 #[derive(Clone)]
@@ -113,20 +126,21 @@ impl Panes {
         let mut locate = self.remembering();
         for Range { mut start, end } in runs.iter() {
             let length = times[end - 1] - times[start];
-            match self
-                .even
-                .filter(|(_, width)| width.saturating_mul((end - start) as i64) / SEARCHED_ROWS <= length.max(*width))
-            {
-                Some((_, width)) if divides_exactly(times[start], times[end - 1], width) => {
+            match self.even.filter(|(_, width)| divides_exactly(times[start], times[end - 1], *width)) {
+                Some((_, width)) => {
                     let (pane, edge) = self.locate(times[start]);
-                    cuts.divide(simd, times, start..end, pane, edge - width..edge);
+                    if width.saturating_mul((end - start) as i64) / SEARCHED_ROWS <= length.max(width) {
+                        cuts.divide(simd, times, start..end, pane, edge - width..edge);
+                    } else {
+                        cuts.search(times, start..end, pane, edge - width..edge);
+                    }
                 }
-                _ => {
+                None => {
                     while start < end {
                         let (pane, edge) = locate(times[start]);
                         cuts.panes.push(pane);
                         cuts.bounds.push(start as u32);
-                        start += 1 + lanes::gallop(&times[start + 1..end], edge);
+                        start += 1 + gallop(&times[start + 1..end], edge);
                     }
                 }
             }
@@ -231,6 +245,18 @@ pub(super) struct Cuts {
 }
 
 impl Cuts {
+    /// Adds the ranges of a run by searching for each pane's start. The run begins in `pane`, which lasts for `span`.
+    fn search(&mut self, times: &[i64], run: Range<usize>, pane: i64, span: Range<i64>) {
+        let edges: Vec<i64> = (span.end..=times[run.end - 1]).step_by((span.end - span.start) as usize).collect();
+        let mut starts = vec![run.start as u32];
+        search::bisect(&edges, 0, times, run.clone(), &mut starts);
+        starts.push(run.end as u32);
+        for (pane, rows) in (pane..).zip(Ranges::between(&starts).iter()).filter(|(_, rows)| !rows.is_empty()) {
+            self.panes.push(pane);
+            self.bounds.push(rows.start as u32);
+        }
+    }
+
     /// Adds the ranges of a run by dividing every time, with no branch. The run begins in `pane`, which lasts for `span`.
     #[inline(always)]
     fn divide<S: Simd>(&mut self, simd: S, times: &[i64], run: Range<usize>, pane: i64, span: Range<i64>) {

@@ -66,8 +66,7 @@ impl Grouper {
         });
 
         if let Some((keys, cuts)) = runs.and_then(|(runs, ids)| self.keys_of(&runs.ids, ids)).zip(cuts.as_ref()) {
-            let run_of_entry = Ranges::between(&cuts.runs).labels();
-            let keys = keys?.iter().map(|key| key.take(&run_of_entry)).collect();
+            let keys = keys?.iter().map(|key| Ranges::between(&cuts.runs).spread(key)).collect();
             let body = self.body(batch, Partition::Ranges(Ranges::between(&cuts.bounds)))?;
             return Ok(Partial::new(cuts.panes.clone(), keys, body));
         }

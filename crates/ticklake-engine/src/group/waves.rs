@@ -76,7 +76,9 @@ impl Waves {
     fn next_tasks(&mut self) -> Result<Option<Vec<Task>>> {
         let Some(mut feed) = self.feed.take() else { return Ok(None) };
         let (mut tasks, mut complete_before, mut is_last) = (Vec::new(), None, false);
-        while tasks.len() < WAVE_MORSELS && !is_last {
+        // Where the last wave left little to hold, a longer one has threads wait for each other less often.
+        let is_light = self.grouper.outputs.folded().is_some() && (1..ARRANGED_ENTRIES / 4).contains(&self.entries());
+        while tasks.len() < WAVE_MORSELS * if is_light { 6 } else { 1 } && !is_last {
             match feed.next().transpose()? {
                 Some((more, end)) => (_, complete_before) = (tasks.extend(more), end),
                 None => is_last = true,

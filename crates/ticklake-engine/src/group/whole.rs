@@ -104,8 +104,7 @@ impl Whole {
         };
         let cuts = self.panes.cut(batch.column(&self.panes.buckets.column)?.as_ints(), runs.ranges());
         let (outputs, _) = self.grouper.outputs.of_groups(Scope::new(&batch, &cuts.bounds))?;
-        let run_of_group = Ranges::between(&cuts.runs).labels();
-        Ok(Some((cuts.panes, keys?.iter().map(|key| key.take(&run_of_group)).chain(outputs).collect())))
+        Ok(Some((cuts.panes, keys?.iter().map(|key| Ranges::between(&cuts.runs).spread(key)).chain(outputs).collect())))
     }
 
     /// The moving windows of a region's buckets, which reach back into the region before.

@@ -5,11 +5,12 @@
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use ticklake_core::expr::{Node, Typed};
-use ticklake_core::order::Grouping;
+use ticklake_core::order::label_rows;
 use ticklake_core::{Batch, Column, Data, Dictionary, Expr, Field, NO_ROW, Result, Text};
 
 use crate::Stream;
 use crate::eval::{self, Scope};
+use crate::ranges::Ranges;
 
 pub(crate) struct Condition {
     /// As the request has it, for showing to people.
@@ -50,8 +51,10 @@ impl Condition {
             return Scope::new(batch, bounds).matching(&self.expr);
         }
         let own = batch.schema().names().zip(batch.columns().iter().cloned()).map(Ok);
-        let aggregates =
-            self.aggregates.iter().map(|aggregate| Ok((aggregate.field.name.as_str(), aggregate.per_row(batch)?)));
+        let aggregates = self
+            .aggregates
+            .iter()
+            .map(|aggregate| Ok((aggregate.field.name.as_str(), aggregate.per_row(batch, bounds)?)));
         Scope::new(&Batch::from_columns(own.chain(aggregates).collect::<Result<Vec<_>>>()?), bounds)
             .matching(&self.expr)
     }
@@ -61,6 +64,8 @@ impl Condition {
 pub(crate) struct Broadcast {
     pub(crate) field: Field,
     keys: Vec<Typed>,
+    /// Whether those depend on the id alone.
+    is_of_id: bool,
     /// The keys and the aggregate of each group, until they are loaded.
     source: Mutex<Option<Stream>>,
     groups: Batch,
@@ -69,9 +74,9 @@ pub(crate) struct Broadcast {
 }
 
 impl Broadcast {
-    pub(crate) fn new(keys: Vec<Typed>, source: Stream) -> Self {
+    pub(crate) fn new(keys: Vec<Typed>, is_of_id: bool, source: Stream) -> Self {
         let (field, groups) = (source.schema[keys.len()].clone(), Batch::empty(&source.schema));
-        Self { field, keys, groups, source: Mutex::new(Some(source)), by_code: OnceLock::new() }
+        Self { field, keys, is_of_id, groups, source: Mutex::new(Some(source)), by_code: OnceLock::new() }
     }
 
     /// The aggregate for each of `ids`, if it has no key but the id.
@@ -83,7 +88,16 @@ impl Broadcast {
         Some(self.look_up(&self.keys.iter().map(of_id).collect::<Option<Vec<_>>>()?, ids.len()))
     }
 
-    fn per_row(&self, batch: &Batch) -> Result<Column> {
+    /// Each row's aggregate, for ticks whose runs lie between `bounds`.
+    fn per_row(&self, batch: &Batch, bounds: &[u32]) -> Result<Column> {
+        if !self.is_of_id {
+            return self.of_each(batch);
+        }
+        let runs = Ranges::between(bounds);
+        Ok(runs.spread(&self.of_each(&batch.select(&eval::columns_of(&self.keys))?.take(runs.starts))?))
+    }
+
+    fn of_each(&self, batch: &Batch) -> Result<Column> {
         let keys = self.keys.iter().map(|key| eval::per_row(key, batch)).collect::<Result<Vec<_>>>()?;
         if let [key] = &keys[..]
             && let Data::Text(text) = key.data()
@@ -105,12 +119,11 @@ impl Broadcast {
         if keys.is_empty() {
             return values.take(&vec![0; rows]);
         }
-        // In each group of the two together, the known row comes first.
         let joint: Vec<Column> =
             known.iter().zip(keys).map(|(known, key)| Column::concat(key.ty(), &[known, key])).collect();
-        let grouping = Grouping::by(&joint.iter().collect::<Vec<_>>(), count + rows);
-        let firsts: Vec<u32> =
-            grouping.iter().map(|rows| if (rows[0] as usize) < count { rows[0] } else { NO_ROW }).collect();
-        values.take_or_null(&grouping.labels()[count..].iter().map(|&group| firsts[group as usize]).collect::<Vec<_>>())
+        let (labels, examples) = label_rows(&joint.iter().collect::<Vec<_>>(), count + rows);
+        let mut groups = vec![NO_ROW; examples.len()];
+        (0..).zip(&labels[..count]).for_each(|(group, &label)| groups[label as usize] = group);
+        values.take_or_null(&labels[count..].iter().map(|&label| groups[label as usize]).collect::<Vec<_>>())
     }
 }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use ticklake_core::order::{Grouping, float_order, sort_rows};
 use ticklake_core::plan::SortKey;
-use ticklake_core::{Batch, Column, Data, Result};
+use ticklake_core::{Batch, Column, Data, Result, simd};
 
 use crate::ranges::Ranges;
 use crate::stream::{Task, in_order};
-use crate::{MORSEL_ROWS, Stream};
+use crate::{MORSEL_ROWS, Stream, search};
 
 /// About how many rows a range has, so that it sorts within the second-level cache.
 const RANGE_ROWS: usize = MORSEL_ROWS / 4;
@@ -76,25 +76,22 @@ fn edges(batches: &[Batch], place: usize, rows: usize) -> Column {
     sample.take(&order.into_iter().step_by(step).skip(1).collect::<Vec<_>>())
 }
 
-/// How many of the edges each value has reached.
+/// How many of the edges are below each value.
 fn range_of_each(values: &Column, edges: &Column) -> Vec<u32> {
-    fn reached<T: PartialOrd>(edges: &[T], value: T) -> u32 {
-        edges.partition_point(|edge| *edge <= value) as u32
+    let orders = |column: &Column| match column.data() {
+        Data::Floats(values) => simd::map(values, float_order).into(),
+        _ => column.as_ints().clone(),
+    };
+    if let Data::Text(text) = values.data() {
+        let edges: Vec<&str> = edges.as_text().iter().collect();
+        return text.map(|value| edges.partition_point(|edge| *edge < value) as u32);
     }
-    match values.data() {
-        Data::Ints(values) => {
-            let edges = &edges.as_ints()[..];
-            values.iter().map(|&value| reached(edges, value)).collect()
-        }
-        Data::Floats(values) => {
-            let edges: Vec<i64> = edges.as_floats().iter().copied().map(float_order).collect();
-            values.iter().map(|&value| reached(&edges, float_order(value))).collect()
-        }
-        Data::Text(text) => {
-            let edges: Vec<&str> = edges.as_text().iter().collect();
-            text.map(|value| reached(&edges, value))
-        }
-    }
+    let (values, edges, mut ranges) = (orders(values), orders(edges), Vec::with_capacity(values.len()));
+    // A batch of one id often spans few of the edges.
+    let (least, greatest) = simd::extremes(&values).unwrap_or_default();
+    let among = edges.partition_point(|&edge| edge < least)..edges.partition_point(|&edge| edge < greatest);
+    search::bisect(&values, 0, &edges, among, &mut ranges);
+    ranges
 }
 
 #[cfg(test)]

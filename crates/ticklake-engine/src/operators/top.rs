@@ -1,16 +1,17 @@
 //! Drops, batch by batch, the rows that cannot be among the first or last n of a sort.
 //!
-//! Once any batch has n rows as good as some value, no worse row matters in any other. Threads share that bound. How soon
-//! they learn it changes what reaches the sort, but never the n rows that come out.
+//! Once n rows are known to be as good as some value, no worse row matters. Threads share that bound. How soon they learn
+//! it changes what reaches the sort, but never the n rows that come out.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Mutex, PoisonError};
 
 use ticklake_core::order::{float_order, sort_rows};
 use ticklake_core::plan::SortKey;
-use ticklake_core::{Batch, Data, Result, simd};
+use ticklake_core::{Batch, Blocks, Column, Data, Result, simd};
 
-/// Rows are passed over so many at a time, if the best of them falls short.
-const BLOCK: usize = 256;
+use crate::lanes::true_rows;
 
 pub(crate) struct Top {
     /// The sort's keys. Ties keep their order within a batch.
@@ -19,24 +20,38 @@ pub(crate) struct Top {
     pub(crate) limit: i64,
     /// The merit that enough rows are known to reach.
     bound: AtomicI64,
+    /// The best merits so far, of no more rows than are kept.
+    best: Mutex<Vec<i64>>,
 }
 
 impl Top {
     pub(crate) fn new(keys: Vec<SortKey>, limit: i64) -> Self {
-        Self { keys, limit, bound: AtomicI64::new(i64::MIN) }
+        Self { keys, limit, bound: AtomicI64::new(i64::MIN), best: Mutex::default() }
+    }
+
+    /// What turns a value's order into its merit, by exclusive or.
+    fn flip(&self) -> i64 {
+        if self.keys[0].descending == (self.limit > 0) { 0 } else { -1 }
+    }
+
+    fn count(&self) -> usize {
+        usize::try_from(self.limit.unsigned_abs()).unwrap_or(usize::MAX).max(1)
+    }
+
+    /// The ascending rows that their values of the `first` key do not rule out.
+    pub(crate) fn candidates(&self, first: &Column) -> Vec<u32> {
+        match first.data() {
+            Data::Ints(values) => self.reaching(values, first.blocks(), |value| value),
+            Data::Floats(values) => self.reaching(values, first.blocks(), float_order),
+            Data::Text(_) => (0..first.len() as u32).collect(),
+        }
     }
 
     /// The ascending rows that are still in the running.
     pub(super) fn rows(&self, batch: &Batch) -> Result<Vec<u32>> {
-        let count = usize::try_from(self.limit.unsigned_abs()).unwrap_or(usize::MAX).max(1);
-        let flip = if self.keys[0].descending == (self.limit > 0) { 0 } else { -1 };
-        let bound = self.bound.load(Ordering::Relaxed);
-        let first = batch.column(&self.keys[0].column)?;
-        let mut rows = match first.data() {
-            Data::Ints(values) => self.reaching(values, move |value| value ^ flip, bound, count),
-            Data::Floats(values) => self.reaching(values, move |value| float_order(value) ^ flip, bound, count),
-            Data::Text(_) => (0..batch.rows() as u32).collect(),
-        };
+        let (first, count) = (batch.column(&self.keys[0].column)?, self.count());
+        self.raise_bound(&first.take(&self.candidates(first)));
+        let mut rows = self.candidates(first);
         if rows.len() > count {
             let keys = self.keys.iter().map(|key| Ok((batch.column(&key.column)?.take(&rows), key.descending)));
             let keys = keys.collect::<Result<Vec<_>>>()?;
@@ -49,19 +64,32 @@ impl Top {
         Ok(rows)
     }
 
-    /// The rows whose merit reaches the bound, once that has been raised to what `count` of these rows reach.
-    fn reaching<T: Copy>(&self, values: &[T], merit: impl Fn(T) -> i64 + Copy, bound: i64, count: usize) -> Vec<u32> {
-        let mut rows = Vec::new();
-        for (first, block) in (0..).step_by(BLOCK).zip(values.chunks(BLOCK)) {
-            if simd::reduce(block, i64::MIN, move |best, value| best.max(merit(value))) >= bound {
-                rows.extend((first..).zip(block).filter(|(_, value)| merit(**value) >= bound).map(|(row, _)| row));
-            }
+    /// Takes note of the first key of some rows. No row may be noted twice.
+    fn raise_bound(&self, values: &Column) {
+        let (mut best, flip) = (self.best.lock().unwrap_or_else(PoisonError::into_inner), self.flip());
+        match values.data() {
+            Data::Ints(values) => best.extend(values.iter().map(|value| value ^ flip)),
+            Data::Floats(values) => best.extend(values.iter().map(|&value| float_order(value) ^ flip)),
+            Data::Text(_) => {}
         }
-        if rows.len() >= count {
-            let mut merits: Vec<i64> = rows.iter().map(|&row| merit(values[row as usize])).collect();
-            let bound = *merits.select_nth_unstable(rows.len() - count).1;
-            self.bound.fetch_max(bound, Ordering::Relaxed);
-            rows.retain(|&row| merit(values[row as usize]) >= bound);
+        if let Some(surplus) = best.len().checked_sub(self.count()).filter(|_| !values.is_empty()) {
+            self.bound.store(*best.select_nth_unstable(surplus).1, Ordering::Relaxed);
+            best.drain(..surplus);
+        }
+    }
+
+    /// The rows whose merit reaches the bound. Blocks that fall short are not read.
+    fn reaching<T: Copy>(&self, values: &[T], blocks: Option<&Blocks>, order: impl Fn(T) -> i64 + Copy) -> Vec<u32> {
+        let (flip, bound) = (self.flip(), self.bound.load(Ordering::Relaxed));
+        let mut rows = Vec::new();
+        let mut search = |piece: Range<usize>| {
+            let found = true_rows(&simd::bits(&values[piece.clone()], move |value| order(value) ^ flip >= bound));
+            rows.extend(found.iter().map(|row| row + piece.start as u32));
+        };
+        let may_reach = |(_, extremes): &(_, [i64; 2])| extremes.iter().any(|extreme| extreme ^ flip >= bound);
+        match blocks {
+            Some(blocks) => blocks.over(0..values.len()).filter(may_reach).for_each(|(piece, _)| search(piece)),
+            None => search(0..values.len()),
         }
         rows
     }

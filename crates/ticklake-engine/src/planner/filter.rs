@@ -47,7 +47,8 @@ impl Planner {
                 aggregation.keys.iter().map(|key| Ok(bind_column(key, ticks.schema())?.1)).collect::<Result<_>>()?;
             let mut pass = self.clone();
             pass.options.purpose = Some(aggregation.outputs[0].name.trim_start().to_owned());
-            Ok(Broadcast::new(keys, pass.aggregate(input, aggregation)?))
+            let is_of_id = aggregation.keys.iter().all(|key| ticks.in_terms_of_id(&key.expr).is_some());
+            Ok(Broadcast::new(keys, is_of_id, pass.aggregate(input, aggregation)?))
         };
         let aggregates = aggregates.iter().map(broadcast).collect::<Result<Vec<_>>>()?;
         let schema =

@@ -25,7 +25,7 @@ pub(super) fn allowed(condition: &Typed) -> Vec<Allowed> {
     let found = match (function, &arguments[..]) {
         (RowFunction::Lesser, both) => return both.iter().flat_map(allowed).collect(),
         (RowFunction::Compare(comparison), [left, right]) => {
-            compared(left, *comparison, right).or_else(|| compared(right, mirrored(*comparison), left))
+            compared(left, *comparison, right).or_else(|| compared(right, comparison.mirrored(), left))
         }
         (RowFunction::In, [value, items @ ..]) => {
             let each = items.iter().map(|item| compared(value, Comparison::Equal, item)).collect::<Option<Vec<_>>>();
@@ -53,7 +53,7 @@ pub(super) fn allowed_by_id(
     let is_aggregate = |side: &Typed| matches!(&side.node, Node::Column(name) if *name == aggregate.field.name);
     let (value, comparison) = match &sides[..] {
         [value, other] if is_aggregate(other) => (value, *comparison),
-        [other, value] if is_aggregate(other) => (value, mirrored(*comparison)),
+        [other, value] if is_aggregate(other) => (value, comparison.mirrored()),
         _ => return None,
     };
     let aggregates = aggregate.of_ids(id, ids)?;
@@ -61,16 +61,6 @@ pub(super) fn allowed_by_id(
     let (mut columns, values): (Vec<_>, _) =
         each.map(|allowed| allowed.map(|Allowed { column, values }| (column, values))).collect::<Option<_>>()?;
     Some((columns.pop()?, values))
-}
-
-fn mirrored(comparison: Comparison) -> Comparison {
-    match comparison {
-        Comparison::Less => Comparison::More,
-        Comparison::AtMost => Comparison::AtLeast,
-        Comparison::More => Comparison::Less,
-        Comparison::AtLeast => Comparison::AtMost,
-        symmetric => symmetric,
-    }
 }
 
 fn compared(value: &Typed, comparison: Comparison, constant: &Typed) -> Option<Allowed> {
@@ -150,10 +140,7 @@ fn work(expr: &Typed) -> f64 {
 pub(super) fn passing_share(condition: &Typed) -> f64 {
     let Node::Call(Function::Row(function), arguments) = &condition.node else { return 0.5 };
     let share = match (function, &arguments[..]) {
-        // This is how `not` is bound.
-        (RowFunction::Compare(Comparison::Equal), [negated, _]) if negated.ty == Type::Boolean => {
-            1.0 - passing_share(negated)
-        }
+        _ if let Some(negated) = condition.negated() => 1.0 - passing_share(negated),
         (RowFunction::Compare(Comparison::Equal), _) => 0.05,
         (RowFunction::Compare(Comparison::NotEqual), _) => 0.95,
         (RowFunction::In | RowFunction::Like, _) => 0.2,

@@ -3,12 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use ticklake_core::Result;
 use ticklake_core::time::ALL_TIME;
-use ticklake_core::{BLOCK_ROWS, Result};
 
 use super::open::{Cluster, Part};
 use super::{Region, Scan};
 use crate::MORSEL_ROWS;
+use crate::operators::Step;
 
 /// A date with more ticks than this is aggregated in several slabs of time, which bounds the partial results held.
 const SLAB_ROWS: usize = 1 << 22;
@@ -16,6 +17,14 @@ const SLAB_ROWS: usize = 1 << 22;
 const TICKS_PER_SEARCH: usize = 64;
 /// A run shorter than this is weighed whole: searching it would cost more than the estimate is worth.
 const SHORT_RUN: usize = 256;
+
+/// With this many ticks on a date, an id's columns are better handed over as they lie than copied to join others.
+pub(super) const UNCOPIED_ROWS: usize = 12_000;
+
+/// Reading a date by itself costs about as much as copying so many ticks. Tuned on asof-join.
+const SEPARATE_ROWS: usize = 2048;
+/// For so few dates, that hardly matters.
+const FEW_DATES: usize = 8;
 
 /// Copying fewer ticks than this to join other dates' costs less than a task and a batch of their own.
 const SMALL_DATE: usize = 2048;
@@ -28,13 +37,6 @@ pub(crate) struct Slab {
     pub(crate) regions: Vec<Region>,
     /// No later slab has a tick before this.
     pub(crate) end: i64,
-}
-
-/// Some rows of one id in one segment.
-pub(super) struct Piece<'a> {
-    pub(super) id: u32,
-    pub(super) part: &'a Part,
-    pub(super) rows: Range<usize>,
 }
 
 /// Gathers neighbouring ids into regions of about `target`. An id that weighs `large` stands alone, and is given to `cut`.
@@ -108,39 +110,51 @@ impl Scan {
 
     /// Regions in order of id and then time: many small ids together, or part of a large one.
     pub(crate) fn cut_by_id(&self, during: &Range<i64>) -> Result<Vec<Region>> {
-        gather_ids(self.weights(during)?.into_iter(), during, MORSEL_ROWS, MORSEL_ROWS, |region| {
-            self.cut_in_time(region, MORSEL_ROWS)
-        })
+        let weights = self.weights(during)?;
+        // Neighbouring ids are one range of rows only if a lone segment is read whole.
+        let lie_together = match self.clusters_in(during) {
+            [Cluster { parts, .. }] if let [Part { segment, .. }] = &parts[..] => {
+                segment.bounds().last().is_some_and(|&rows| weights.iter().sum::<usize>() == rows as usize)
+            }
+            _ => false,
+        };
+        let large = if lie_together { MORSEL_ROWS } else { UNCOPIED_ROWS };
+        gather_ids(weights.into_iter(), during, MORSEL_ROWS, large, |region| self.cut_in_time(region, MORSEL_ROWS))
+    }
+
+    /// A region's dates, each of which can be read where it lies, or the region itself if they are too many for its ticks.
+    pub(crate) fn cut_by_date(&self, region: &Region) -> Vec<Region> {
+        let clusters = self.clusters_in(&region.during);
+        let of_cluster = |Cluster { during, .. }: &Cluster| Region {
+            ids: region.ids.clone(),
+            during: during.start.max(region.during.start)..during.end.min(region.during.end),
+            weight: region.weight / clusters.len(),
+        };
+        if clusters.len() <= FEW_DATES.max(region.weight / SEPARATE_ROWS) {
+            clusters.iter().map(of_cluster).collect()
+        } else {
+            vec![region.clone()]
+        }
     }
 
     /// About how many ticks each id has in a range of time.
     pub(super) fn weights(&self, during: &Range<i64>) -> Result<Vec<usize>> {
         let mut weights = vec![0; self.ids.len()];
-        self.visit(&(0..self.ids.len() as u32), during, SHORT_RUN, |piece| {
-            weights[piece.id as usize] += piece.rows.len()
-        })?;
+        for part in self.parts_in(during) {
+            let runs = self.locate(part, &(0..self.ids.len() as u32), during, SHORT_RUN)?;
+            runs.iter().for_each(|run| weights[run.id as usize] += run.rows.len());
+        }
         Ok(weights)
-    }
-
-    /// How many stored ticks reading a region would look at.
-    pub(crate) fn rows_in(&self, region: &Region) -> Result<usize> {
-        Ok(self.pieces(region)?.iter().map(|piece| piece.rows.len()).sum())
     }
 
     /// What reading a region costs, in rows. Ticks of one id and date that pass straight through are not even copied.
     pub(super) fn cost(&self, region: &Region) -> usize {
-        let first = self.clusters.partition_point(|cluster| cluster.during.end <= region.during.start);
-        let is_of_one_date = self.clusters.get(first + 1).is_none_or(|next| region.during.end <= next.during.start);
-        let is_encoded = |cluster: &Cluster| cluster.parts.iter().any(|part| part.segment.is_encoded());
-        if region.ids.len() == 1
-            && is_of_one_date
-            && self.keeps_all()
-            && !self.clusters.get(first).is_some_and(is_encoded)
-        {
-            region.weight / 16
-        } else {
-            region.weight
-        }
+        let mut parts = self.parts_in(&region.during);
+        let lies_together = region.ids.len() == 1
+            && parts.next().is_none_or(|part| !part.segment.is_encoded())
+            && parts.next().is_none();
+        let passes_through = self.filters.is_empty() && self.steps.iter().all(Step::is_free);
+        if lies_together && passes_through { region.weight / 16 } else { region.weight }
     }
 
     /// A region of all ids for each date, or for several dates that each have few ticks.
@@ -151,7 +165,7 @@ impl Scan {
             let mut span = dates.next()?;
             let is_small = span.weight < SMALL_DATE && has_few_ids;
             while let Some(next) =
-                dates.next_if(|next| is_small && next.weight < SMALL_DATE && span.weight < MORSEL_ROWS / 2)
+                dates.next_if(|next| is_small && next.weight < SMALL_DATE && span.weight < MORSEL_ROWS / 4)
             {
                 (span.during.end, span.weight) = (next.during.end, span.weight + next.weight);
             }
@@ -172,7 +186,7 @@ impl Scan {
             return Ok(vec![region]);
         }
         let pieces = self.pieces(&region)?;
-        let weight: usize = pieces.iter().map(|piece| piece.rows.len()).sum();
+        let weight: usize = pieces.iter().map(|(_, rows)| rows.len()).sum();
         if is_small(weight) {
             return Ok(vec![Region { weight, ..region }]);
         }
@@ -181,7 +195,7 @@ impl Scan {
         let per_slice = if pieces.len() == 1 { 1 } else { 32 };
         let stride = (weight / slices / per_slice) | 1;
         let (mut sample, mut skip) = (Vec::new(), 0);
-        for Piece { part, rows, .. } in &pieces {
+        for (part, rows) in &pieces {
             for row in rows.clone().skip(skip).step_by(stride) {
                 sample.push(part.segment.time_at(row)?);
             }
@@ -196,89 +210,5 @@ impl Scan {
             .windows(2)
             .map(|edges| Region { ids: region.ids.clone(), during: edges[0]..edges[1], weight })
             .collect())
-    }
-
-    /// A region's rows, segment by segment in order of time and arrival, and within each as stored.
-    pub(super) fn pieces(&self, region: &Region) -> Result<Vec<Piece<'_>>> {
-        let mut pieces = Vec::new();
-        self.visit(&region.ids, &region.during, 0, |piece| pieces.push(piece))?;
-        Ok(pieces)
-    }
-
-    /// Visits the pieces of a region that have rows. Runs shorter than `unsearched` are visited whole.
-    fn visit<'a>(
-        &'a self,
-        ids: &Range<u32>,
-        during: &Range<i64>,
-        unsearched: usize,
-        mut visit: impl FnMut(Piece<'a>),
-    ) -> Result<()> {
-        let clusters = &self.clusters[self.clusters.partition_point(|cluster| cluster.during.end <= during.start)..];
-        for part in
-            clusters.iter().take_while(|cluster| cluster.during.start < during.end).flat_map(|cluster| &cluster.parts)
-        {
-            let held = part.segment.during();
-            let intervals = self.intervals(held.start.max(during.start)..held.end.min(during.end));
-            let for_all = self.allowed.iter().map(|(field, values)| (field, std::slice::from_ref(values)));
-            let for_each = self.allowed_by_id.iter().map(|(field, values)| (field, &values[..]));
-            let bounds = for_all.chain(for_each).filter_map(|(field, values)| {
-                Some(part.segment.extremes(field).transpose()?.map(|extremes| (extremes, values)))
-            });
-            let bounds = bounds.collect::<Result<Vec<_>>>()?;
-            let may_match = |id: u32, block: usize| {
-                bounds.iter().all(|(extremes, values)| {
-                    let values = values.get(id as usize).unwrap_or(&values[0]);
-                    extremes[block][0] <= *values.end() && *values.start() <= extremes[block][1]
-                })
-            };
-            let mut visit = |id: u32, rows: Range<usize>| match bounds[..] {
-                [] => visit(Piece { id, part, rows }),
-                _ => without_blocks(rows, |block| may_match(id, block), |rows| visit(Piece { id, part, rows })),
-            };
-            for run in part.runs(self, ids).iter().filter(|_| !intervals.is_empty()) {
-                let mut rest = run.rows.start as usize..run.rows.end as usize;
-                if rest.len() < unsearched {
-                    visit(run.id, rest);
-                    continue;
-                }
-                for interval in &intervals {
-                    if interval.start > held.start {
-                        rest.start = part.segment.search(rest.clone(), interval.start)?;
-                    }
-                    let end = if interval.end < held.end {
-                        part.segment.search(rest.clone(), interval.end)?
-                    } else {
-                        rest.end
-                    };
-                    if rest.start < end {
-                        visit(run.id, rest.start..end);
-                    }
-                    rest.start = end;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// The parts of a range that lie in all the scan's periods.
-    fn intervals(&self, within: Range<i64>) -> Vec<Range<i64>> {
-        let whole = (!within.is_empty()).then_some(within).into_iter().collect();
-        self.periods.iter().fold(whole, |intervals: Vec<_>, period| {
-            intervals.into_iter().flat_map(|interval| period.intervals(interval)).collect()
-        })
-    }
-}
-
-/// Visits the stretches of `rows` that are left when the blocks that cannot match are skipped.
-fn without_blocks(rows: Range<usize>, may_match: impl Fn(usize) -> bool, mut visit: impl FnMut(Range<usize>)) {
-    let mut start = rows.start;
-    for block in (rows.start / BLOCK_ROWS..rows.end.div_ceil(BLOCK_ROWS)).filter(|&block| !may_match(block)) {
-        if start < block * BLOCK_ROWS {
-            visit(start..block * BLOCK_ROWS);
-        }
-        start = (block + 1) * BLOCK_ROWS;
-    }
-    if start < rows.end {
-        visit(start..rows.end);
     }
 }

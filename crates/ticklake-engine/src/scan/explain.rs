@@ -30,14 +30,11 @@ impl Scan {
 
         let stored: usize =
             segments.iter().filter_map(|segment| segment.bounds().last()).map(|&rows| rows as usize).sum();
-        let pieces = self.pieces(&Region { ids: 0..self.ids.len() as u32, during: ALL_TIME, weight: 0 })?;
+        let visited = self.rows_in(&Region { ids: 0..self.ids.len() as u32, during: ALL_TIME, weight: 0 })?;
         let bounded: BTreeSet<&str> = self.allowed.iter().map(|(field, _)| field.name.as_str()).collect();
         let skipping = Some(Vec::from_iter(bounded).join(", ")).filter(|names| !names.is_empty());
         let skipping = skipping.map_or(String::new(), |names| format!(", skipping blocks by {names}"));
-        line(format!(
-            "visit {} of {stored} ticks{skipping}",
-            pieces.iter().map(|piece| piece.rows.len()).sum::<usize>()
-        ));
+        line(format!("visit {visited} of {stored} ticks{skipping}"));
         self.filters.iter().for_each(|(condition, _)| line(format!("test {}", shown(&condition.written))));
         let survivors = if self.filters.is_empty() { "" } else { " of the ticks that pass" };
         if !self.stored.is_empty() {

@@ -7,6 +7,7 @@
 mod conditions;
 mod cut;
 mod explain;
+mod locate;
 mod memory;
 mod open;
 mod reach;

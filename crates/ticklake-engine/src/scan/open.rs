@@ -27,10 +27,9 @@ pub(crate) struct Scan {
     pub(super) time: Field,
     pub(super) id: Field,
     pub(super) periods: Vec<Period>,
-    /// Ranges of values outside which no row is wanted, so that blocks can be skipped by their extremes.
-    pub(super) allowed: Vec<(Field, RangeInclusive<i64>)>,
-    /// Such ranges for each id, from comparisons with its own aggregates.
-    pub(super) allowed_by_id: Vec<(Field, Vec<RangeInclusive<i64>>)>,
+    /// Ranges of values outside which no row is wanted, so that blocks can be skipped by their extremes. A column has one
+    /// range or, if it is compared with an id's own aggregate, one for each id.
+    pub(super) allowed: Vec<(Field, Vec<RangeInclusive<i64>>)>,
     /// By time.
     pub(super) clusters: Vec<Cluster>,
     /// The conditions that come before any other step. Other columns are read only for the rows that pass them.
@@ -58,9 +57,16 @@ pub(super) struct Part {
 }
 
 /// Where an id's ticks lie in a segment.
+#[derive(Clone)]
 pub(super) struct Run {
     pub(super) id: u32,
     pub(super) rows: Range<u32>,
+}
+
+impl Run {
+    pub(super) fn range(&self) -> Range<usize> {
+        self.rows.start as usize..self.rows.end as usize
+    }
 }
 
 impl Part {
@@ -68,9 +74,14 @@ impl Part {
     pub(super) fn runs(&self, scan: &Scan, among: &Range<u32>) -> &[Run] {
         let runs = self.runs.get_or_init(|| {
             let bounds = self.segment.bounds();
-            let run = |(id, code): (usize, usize)| Run { id: id as u32, rows: bounds[code]..bounds[code + 1] };
-            let is_read = |(id, _): &(usize, usize)| scan.is_read.as_ref().is_none_or(|is_read| is_read[*id]);
-            scan.ids.shared_with(self.segment.ids()).into_iter().filter(is_read).map(run).collect()
+            let mut runs = Vec::with_capacity(scan.ids.len().min(bounds.len()));
+            scan.ids.visit_shared(self.segment.ids(), |id, code| {
+                runs.push(Run { id: id as u32, rows: bounds[code]..bounds[code + 1] })
+            });
+            if let Some(is_read) = &scan.is_read {
+                runs.retain(|run| is_read[run.id as usize]);
+            }
+            runs
         });
         &runs[runs.partition_point(|run| run.id < among.start)..runs.partition_point(|run| run.id < among.end)]
     }
@@ -80,9 +91,9 @@ impl Scan {
     /// Takes on another scan's list of ids, before anything is read, so that their regions and codes agree.
     pub(crate) fn widen_ids(&mut self, ids: &Arc<Dictionary>) {
         let mut is_read = vec![false; ids.len()];
-        ids.shared_with(&self.ids).into_iter().for_each(|(id, _)| is_read[id] = true);
+        ids.visit_shared(&self.ids, |id, _| is_read[id] = true);
         (self.ids, self.is_read) = (ids.clone(), Some(is_read));
-        self.allowed_by_id.clear();
+        self.allowed.retain(|(_, values)| values.len() == 1);
     }
 }
 
@@ -140,14 +151,13 @@ impl Ticks {
                 Some((self.table.field(&column).ok()?.clone(), values))
             });
         let mut scan = Scan {
-            allowed_by_id: by_id.collect(),
+            allowed: allowed.into_iter().map(|(field, values)| (field, vec![values])).chain(by_id).collect(),
             ids,
             is_read: None,
             tails: Tails::default(),
             time: Field::new(self.time, Type::Timestamp),
             id: Field::new(self.id, Type::Symbol),
             periods: self.periods,
-            allowed,
             clusters: cluster(segments, symbols.len()),
             filters,
             stored,

@@ -8,14 +8,11 @@ use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use ticklake_core::time::{ALL_TIME, DAY, day_of};
-use ticklake_core::{Batch, Result, Schema};
+use ticklake_core::{Batch, Result};
 
+use super::cut::{UNCOPIED_ROWS, gather_ids};
 use super::{Region, Runs, Scan};
 use crate::MORSEL_ROWS;
-use crate::operators::Step;
-
-/// With this many ticks on a date, an id's columns are better handed over as they lie than copied to join other dates.
-const UNCOPIED_ROWS: usize = 12_000;
 
 /// A region's ticks of each input: under a morsel, since frames are held beside them. Tuned on window-join.
 const SERIES_ROWS: usize = MORSEL_ROWS / 4 * 3;
@@ -45,7 +42,7 @@ pub(crate) fn cut_series(scans: &[&Scan], extra: usize, reach: Option<Reach>) ->
     let large = if reach.is_some() { MORSEL_ROWS.min(dates.max(1) * UNCOPIED_ROWS) * scans.len() } else { MORSEL_ROWS };
     // A join reads a morsel of each input: every batch of a result has a price, which one thread pays.
     let target = SERIES_ROWS * scans.len();
-    super::cut::gather_ids(totals, &ALL_TIME, target, large, |region| {
+    gather_ids(totals, &ALL_TIME, target, large, |region| {
         let id = region.ids.start as usize;
         let heaviest = (0..scans.len()).max_by_key(|&scan| weights[scan][id]).unwrap_or(0);
         match reach {
@@ -96,17 +93,13 @@ impl Scan {
             return Ok((batch, runs));
         }
         // Filters dropped some of the ticks that were stepped over.
-        let schema = batch.schema().clone();
-        let batch = Batch::concat(&schema, &[self.tail(&region.ids, from, reach.ticks, &schema)?, batch]);
-        let runs = match batch.rows() {
-            0 => runs,
-            rows => Runs { ids: vec![region.ids.start], bounds: vec![0, rows as u32] },
-        };
-        Ok((batch, runs))
+        let (tail, _) = self.read_tail(&region.ids, from, reach.ticks)?;
+        Ok(of_one_id(&region.ids, Batch::concat(&batch.schema().clone(), &[tail, batch])))
     }
 
     /// The last so many of one id's ticks before `time` that pass the filters, and any others of their times.
-    fn tail(&self, id: &Range<u32>, time: i64, ticks: usize, schema: &Schema) -> Result<Batch> {
+    pub(crate) fn read_tail(&self, id: &Range<u32>, time: i64, ticks: usize) -> Result<(Batch, Runs)> {
+        let schema = &self.steps.iter().fold(self.stored.clone(), |schema, step| step.schema_after(&schema));
         let tails = || self.tails.0.lock().unwrap_or_else(PoisonError::into_inner);
         let known = tails()
             .range((id.start, ALL_TIME.start)..=(id.start, time))
@@ -132,24 +125,7 @@ impl Scan {
         if tail.rows() <= MOST_TAIL_ROWS {
             tails().insert((id.start, time), tail.clone());
         }
-        Ok(tail)
-    }
-
-    /// The time of the first stored tick of a region of one id, and whether all its ticks lie together.
-    pub(crate) fn first_time(&self, region: &Region) -> Result<Option<(i64, bool)>> {
-        let pieces = self.pieces(region)?;
-        let mut first = i64::MAX;
-        for piece in &pieces {
-            if piece.part.segment.during().start < first {
-                first = first.min(piece.part.segment.time_at(piece.rows.start)?);
-            }
-        }
-        Ok((!pieces.is_empty()).then_some((first, pieces.len() == 1)))
-    }
-
-    /// Whether every stored tick of the periods is read.
-    pub(crate) fn keeps_all(&self) -> bool {
-        self.filters.is_empty() && self.steps.iter().all(Step::is_free)
+        Ok(of_one_id(id, tail))
     }
 
     fn times<'a>(&self, batch: &'a Batch) -> Result<&'a [i64]> {
@@ -161,14 +137,22 @@ impl Scan {
         for cluster in self.clusters.iter().rev().filter(|cluster| cluster.during.start < time) {
             let during = cluster.during.start..cluster.during.end.min(time);
             let pieces = self.pieces(&Region { ids: id.clone(), during, weight: 0 })?;
-            if let Some(piece) = pieces.iter().rev().find(|piece| piece.rows.len() >= ticks) {
-                return piece.part.segment.time_at(piece.rows.end - ticks);
+            if let Some((part, rows)) = pieces.iter().rev().find(|(_, rows)| rows.len() >= ticks) {
+                return part.segment.time_at(rows.end - ticks);
             }
-            ticks = ticks.saturating_sub(pieces.iter().map(|piece| piece.rows.len()).sum());
+            ticks = ticks.saturating_sub(pieces.iter().map(|(_, rows)| rows.len()).sum());
             if ticks == 0 {
                 return Ok(cluster.during.start);
             }
         }
         Ok(ALL_TIME.start)
     }
+}
+
+fn of_one_id(id: &Range<u32>, batch: Batch) -> (Batch, Runs) {
+    let runs = match batch.rows() {
+        0 => Runs { ids: Vec::new(), bounds: vec![0] },
+        rows => Runs { ids: vec![id.start], bounds: vec![0, rows as u32] },
+    };
+    (batch, runs)
 }

@@ -3,11 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use ticklake_core::{Batch, Column, Dictionary, Field, Result, Schema, Text, Type};
+use ticklake_core::order::Grouping;
+use ticklake_core::{BLOCK_ROWS, Batch, Blocks, Column, Dictionary, Error, Field, Result, Schema, Text, Type};
 
 use super::open::Part;
 use super::{Region, Scan};
-use crate::ranges::{Ranges, bounds_after};
+use crate::operators::Step;
+use crate::ranges::Ranges;
 
 /// When fewer than one row in so many is left, reading just those beats reading all and picking them out.
 const SPARSE: usize = 32;
@@ -22,8 +24,26 @@ pub(crate) struct Runs {
 }
 
 impl Runs {
+    /// The runs of pieces that lie end to end, with these ascending ids and these lengths.
+    fn of_pieces(mut ids: Vec<u32>, lengths: impl Iterator<Item = usize>) -> Result<Self> {
+        let (mut bounds, mut runs, mut rows) = (vec![0; ids.len() + 1], 0, 0);
+        for (piece, length) in lengths.enumerate() {
+            runs += usize::from(piece == 0 || ids[piece] != ids[piece - 1]);
+            rows += length;
+            bounds[runs] = rows as u32;
+        }
+        u32::try_from(rows).map_err(|_| Error::invalid("too many ticks share one time"))?;
+        bounds.truncate(runs + 1);
+        ids.dedup();
+        Ok(Self { ids, bounds })
+    }
+
     pub(crate) fn ranges(&self) -> Ranges<'_> {
         Ranges::between(&self.bounds)
+    }
+
+    fn rows(&self) -> usize {
+        self.bounds[self.ids.len()] as usize
     }
 
     /// Each row's id.
@@ -37,11 +57,15 @@ impl Runs {
 
     /// The runs once only the ascending rows `kept` remain.
     pub(crate) fn keep(&mut self, kept: &[u32]) {
-        let bounds = bounds_after(kept, &self.bounds);
-        let mut has_rows = bounds.windows(2).map(|run| run[0] < run[1]);
-        self.ids.retain(|_| has_rows.next() == Some(true));
-        self.bounds = bounds;
-        self.bounds.dedup();
+        let (mut ids, mut bounds, mut run, mut place) = (Vec::new(), vec![0], 0, 0);
+        while let Some(&row) = kept.get(place) {
+            run += self.bounds[run + 1..].iter().take_while(|&&end| end <= row).count();
+            let longest = (self.bounds[run + 1] - row) as usize;
+            place += kept[place..kept.len().min(place + longest)].partition_point(|&row| row < self.bounds[run + 1]);
+            ids.push(self.ids[run]);
+            bounds.push(place as u32);
+        }
+        *self = Self { ids, bounds };
     }
 }
 
@@ -50,7 +74,7 @@ struct Reader<'a> {
     scan: &'a Scan,
     /// What to read from each segment.
     sources: Vec<(&'a Part, Vec<Range<usize>>)>,
-    /// The rows by id: each a source, and a range of what is read from it.
+    /// If there are several, the rows by id: each a source, and a range of what is read from it.
     pieces: Vec<(usize, Range<usize>)>,
     loaded: Vec<(&'a str, Column)>,
     /// The loaded rows that count, in order, if that is not all of them as they stand.
@@ -64,10 +88,11 @@ impl Scan {
         let mut reader = Reader::new(self, region)?;
         for (condition, columns) in &self.filters {
             let batch = reader.batch(columns)?;
-            let kept = condition.matching(&batch, &reader.runs.bounds)?;
-            if kept.len() < batch.rows() {
-                reader.keep(kept);
-            }
+            reader.keep(condition.matching(&batch, &reader.runs.bounds)?);
+        }
+        if let Some(Step::Top(top)) = self.steps.first() {
+            let first = reader.column(self.stored.field(&top.keys[0].column)?)?;
+            reader.keep(top.candidates(&first));
         }
         let (mut batch, mut runs) = (reader.batch(&self.stored)?, reader.runs);
         for step in &self.steps {
@@ -79,31 +104,26 @@ impl Scan {
 
 impl<'a> Reader<'a> {
     fn new(scan: &'a Scan, region: &Region) -> Result<Self> {
-        let (mut sources, mut pieces) = (Vec::<(&Part, Vec<Range<usize>>)>::new(), Vec::new());
-        let mut offset = 0;
-        for piece in scan.pieces(region)? {
-            if !sources.last().is_some_and(|(part, _)| std::ptr::eq(*part, piece.part)) {
-                sources.push((piece.part, Vec::new()));
-                offset = 0;
-            }
-            let source = sources.len() - 1;
-            pieces.push((piece.id, source, offset..offset + piece.rows.len()));
-            offset += piece.rows.len();
-            match sources[source].1.last_mut() {
-                Some(last) if last.end == piece.rows.start => last.end = piece.rows.end,
-                _ => sources[source].1.push(piece.rows),
-            }
+        let (mut sources, mut ids, mut pieces) = (Vec::new(), Vec::new(), Vec::new());
+        for part in scan.parts_in(&region.during) {
+            let (runs, source, mut end) = (scan.locate(part, &region.ids, &region.during, 0)?, sources.len(), 0);
+            ids.extend(runs.iter().map(|run| run.id - region.ids.start));
+            pieces.extend(runs.iter().map(|run| {
+                end += run.rows.len();
+                (source, end - run.rows.len()..end)
+            }));
+            let adjoining = runs.chunk_by(|run, next| run.rows.end == next.rows.start);
+            let ranges: Vec<_> =
+                adjoining.map(|runs| runs[0].range().start..runs[runs.len() - 1].range().end).collect();
+            sources.extend((!ranges.is_empty()).then_some((part, ranges)));
         }
-        pieces.sort_by_key(|(id, ..)| *id);
-        let mut runs = Runs { ids: Vec::new(), bounds: vec![0] };
-        for run in pieces.chunk_by(|a, b| a.0 == b.0) {
-            let end = runs.bounds[runs.ids.len()] as usize + run.iter().map(|(.., rows)| rows.len()).sum::<usize>();
-            runs.bounds
-                .push(end.try_into().map_err(|_| ticklake_core::Error::invalid("too many ticks share one time"))?);
-            runs.ids.push(run[0].0);
+        if !ids.is_sorted() {
+            let order = Grouping::by_labels(&ids, region.ids.len()).order;
+            (ids, pieces) = order.iter().map(|&piece| (ids[piece as usize], pieces[piece as usize].clone())).unzip();
         }
+        ids.iter_mut().for_each(|id| *id += region.ids.start);
+        let runs = Runs::of_pieces(ids, pieces.iter().map(|(_, piece)| piece.len()))?;
         let overlap = sources.windows(2).any(|pair| pair[1].0.segment.during().start < pair[0].0.segment.during().end);
-        let pieces = pieces.into_iter().map(|(_, source, rows)| (source, rows)).collect();
         let mut reader = Self { scan, sources, pieces, loaded: Vec::new(), selection: None, runs };
         if overlap {
             reader.merge_late_ticks()?;
@@ -123,6 +143,9 @@ impl<'a> Reader<'a> {
     }
 
     fn keep(&mut self, mut kept: Vec<u32>) {
+        if kept.len() == self.runs.rows() {
+            return;
+        }
         self.runs.keep(&kept);
         if let Some(selection) = &self.selection {
             kept.iter_mut().for_each(|row| *row = selection[*row as usize]);
@@ -137,18 +160,19 @@ impl<'a> Reader<'a> {
     }
 
     fn batch(&mut self, schema: &'a Schema) -> Result<Batch> {
-        let rows = self.runs.bounds[self.runs.ids.len()] as usize;
-        if rows == 0 {
-            return Ok(Batch::empty(schema));
+        let columns = schema.iter().map(|field| self.column(field)).collect::<Result<_>>()?;
+        Ok(Batch::new(schema.clone(), columns, self.runs.rows()))
+    }
+
+    fn column(&mut self, field: &'a Field) -> Result<Column> {
+        if self.runs.rows() == 0 {
+            return Ok(Column::concat(field.ty, &[]));
         }
-        let mut column = |field: &'a Field| {
-            if *field == self.scan.id {
-                return Ok(self.runs.column(&self.scan.ids));
-            }
-            let column = self.load(field)?;
-            Ok(self.selection.as_ref().map_or_else(|| column.clone(), |selection| column.take(selection)))
-        };
-        Ok(Batch::new(schema.clone(), schema.iter().map(&mut column).collect::<Result<_>>()?, rows))
+        if *field == self.scan.id {
+            return Ok(self.runs.column(&self.scan.ids));
+        }
+        let column = self.load(field)?;
+        Ok(if let Some(selection) = &self.selection { column.take(selection) } else { column })
     }
 
     fn load(&mut self, field: &'a Field) -> Result<Column> {
@@ -158,7 +182,14 @@ impl<'a> Reader<'a> {
         let symbols = self.scan.symbols.iter().position(|(symbol, _)| symbol == field);
         let read = |(part, ranges): &(&Part, Vec<Range<usize>>)| {
             let column = part.segment.read(field, ranges)?;
-            let Some(place) = symbols else { return Ok(column) };
+            let Some(place) = symbols else {
+                return Ok(match &ranges[..] {
+                    [rows] if self.sources.len() == 1 && rows.len() >= BLOCK_ROWS => {
+                        column.with_blocks(part.segment.extremes(field)?.map(|extremes| Blocks::new(extremes, rows)))
+                    }
+                    _ => column,
+                });
+            };
             let (text, dictionary) = (column.as_text(), &self.scan.symbols[place].1);
             // The scan's dictionary holds every segment's, so one of the same length is the same.
             let text = if text.dictionary().len() == dictionary.len() {

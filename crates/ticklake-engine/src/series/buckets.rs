@@ -9,8 +9,8 @@ use ticklake_core::{Batch, Column, Result};
 use super::align::Aligned;
 use super::layout::Layout;
 use crate::eval::Scope;
-use crate::lanes;
 use crate::scan::Runs;
+use crate::{lanes, search};
 
 /// The buckets of some consecutive rows.
 struct Buckets {
@@ -173,12 +173,13 @@ impl Cutter<'_> {
                 rows.skip(count - 1).step_by(count).map(|row| closed_by(row, true)).chain(leftover).collect()
             }
             (Cut::Condition { is_last, .. }, Some(closes)) => {
-                let closing = lanes::true_rows(&closes.as_ints()[rows.clone()]);
+                let closing =
+                    lanes::true_rows(&ticklake_core::simd::bits(&closes.as_ints()[rows.clone()], |closes| closes == 1));
                 closing.iter().map(|&tick| closed_by(rows.start + tick as usize, *is_last)).chain([last]).collect()
             }
             _ => {
                 let mut found = Vec::new();
-                lanes::positions(&self.edges[1..], 0, self.times, rows, &mut found);
+                search::positions(&self.edges[1..], 0, self.times, rows, &mut found);
                 // The last bucket also takes the ticks that are stamped with its very end.
                 let end = |(&time, row)| if time == self.end { last } else { End { row, time, closed_by: None } };
                 self.edges[1..].iter().zip(found).map(end).collect()

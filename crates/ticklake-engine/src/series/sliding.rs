@@ -9,9 +9,9 @@ use ticklake_core::{Batch, Result, simd};
 
 use super::align::Aligned;
 use super::layout::Layout;
-use crate::lanes;
 use crate::ranges::{Ranges, Windows};
 use crate::scan::Runs;
+use crate::search;
 
 pub(super) struct Sliding<'a> {
     pub(super) series: &'a Series,
@@ -127,7 +127,7 @@ fn far_ends(clock: &[i64], shift: i64, own: Ranges, groups: Ranges) -> Vec<u32> 
     let mut found = Vec::with_capacity(clock.len());
     own.iter()
         .zip(groups.iter())
-        .for_each(|(own, group)| lanes::positions(&clock[own], shift, clock, group, &mut found));
+        .for_each(|(own, group)| search::positions(&clock[own], shift, clock, group, &mut found));
     found
 }
 

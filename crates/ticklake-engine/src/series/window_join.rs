@@ -12,7 +12,7 @@ use crate::eval::Scope;
 use crate::planner::Planner;
 use crate::ranges::inverse;
 use crate::scan::{Reach, Region, Scan, cut_series};
-use crate::{Stream, lanes};
+use crate::{Stream, search};
 
 /// A join at work.
 struct Joiner {
@@ -109,7 +109,7 @@ impl Joiner {
         let windows = &mut layout.windows;
         [&mut windows.starts, &mut windows.ends].into_iter().for_each(|list| list.reserve(times.len()));
         for (own, others) in pass.groups().iter().zip(other.groups().iter()) {
-            lanes::positions(
+            search::positions(
                 &ends[own.clone()],
                 (*includes_end).into(),
                 other_times,
@@ -119,7 +119,7 @@ impl Joiner {
             let floor = others.start as u32;
             match *length {
                 Length::Time(width) => {
-                    lanes::positions(&ends[own], 1 - width, other_times, others, &mut windows.starts)
+                    search::positions(&ends[own], 1 - width, other_times, others, &mut windows.starts)
                 }
                 // The last days of a month all step back to the same date, so these starts do not ascend.
                 Length::Months { .. } => windows.starts.extend(

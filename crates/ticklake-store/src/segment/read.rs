@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use arrow_array::LargeStringArray;
 use arrow_buffer::{ArrowNativeType, Buffer, OffsetBuffer, ScalarBuffer};
-use ticklake_core::{Column, Dictionary, Error, Field, NULL, Result, Segment, Text};
+use ticklake_core::{Column, Dictionary, Error, Field, NULL, Result, Segment, Text, simd};
 
 use super::{BLOCK_BYTES, Extent, Footer, MAGIC, Texts, Trailer, Values};
 use crate::FORMAT_VERSION;
@@ -203,11 +203,9 @@ impl Body {
             let extent = self.locate::<T>(array, only)?;
             return Ok(self.bytes.slice_with_length(extent.start, extent.len()).into());
         }
-        let mut values = Vec::with_capacity(ranges.iter().map(Range::len).sum());
-        for range in ranges {
-            values.extend_from_slice(self.slice(array, range)?);
-        }
-        Ok(values.into())
+        ranges.iter().try_for_each(|range| self.locate::<T>(array, range).map(drop))?;
+        let values: &[T] = bytemuck::cast_slice(&self.bytes[array.clone()]);
+        Ok(simd::concat(ranges.iter().map(|range| &values[range.clone()])).into())
     }
 
     fn array<T: ArrowNativeType + bytemuck::Pod>(&self, array: &Extent) -> Result<ScalarBuffer<T>> {
