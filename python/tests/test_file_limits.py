@@ -1,6 +1,7 @@
 """The limits of docs/limits.md on files, each tried under a cap on memory and time. Most of these files are tiny."""
 
 import json
+import re
 import struct
 import zlib
 
@@ -52,6 +53,24 @@ def long_texts(rows, megabytes=1, **options):
     return parquet(ticks(rows, note=note), **plain | options)
 
 
+def delta(note, encoding="DELTA_BYTE_ARRAY", **options):
+    one_page = {"use_dictionary": False, "write_statistics": False, "data_page_size": 1 << 30}
+    return parquet(ticks(len(note), note=note), column_encoding={"note": encoding}, **one_page | options)
+
+
+def growing_texts(rows):
+    """Each starts with all of the one before."""
+    return pa.array(["x" * (1000 + row * row) for row in range(rows)])
+
+
+def claiming_many_texts(encoding, occurrence):
+    """A page of 200 texts, in one of whose lists of lengths the count is 2**31 and the blocks hold as many."""
+    file = delta(pa.array([f"{row:x>100}" for row in range(200)]), encoding, compression="none")
+    head, false = b"\x80\x01\x04\xc8\x01", b"\x80\x80\x80\x80\x08\x01\x80\x80\x80\x80\x08\0\0\0"
+    at = [found.start() for found in re.finditer(re.escape(head), file)][occurrence]
+    return file[:at] + false + file[at + len(false) :]
+
+
 def declaring(size, file, true_size):
     """The same Parquet, but for what a page's header says that it unpacks to."""
 
@@ -100,6 +119,11 @@ REFUSED = {
     "a Parquet page's size": (lambda: one_page_declaring(2**31 - 1, "lz4"), MEMORY),
     "a gzip page that understates it": (lambda: one_page_declaring(1000, "gzip"), "larger than it declares"),
     "a Brotli page that understates it": (lambda: one_page_declaring(1000, "brotli"), "larger than it declares"),
+    "texts that share their starts": (lambda: delta(growing_texts(1000)), MEMORY),
+    "the same in a newer page": (lambda: delta(growing_texts(1000), data_page_version="2.0"), MEMORY),
+    "a count of lengths": (lambda: claiming_many_texts("DELTA_LENGTH_BYTE_ARRAY", 0), "more texts than it declares"),
+    "a count of starts": (lambda: claiming_many_texts("DELTA_BYTE_ARRAY", 0), "more texts than it declares"),
+    "a count of endings": (lambda: claiming_many_texts("DELTA_BYTE_ARRAY", 1), "more texts than it declares"),
     "DBN's metadata": (lambda: zstd(b"DBN\3\0\0\0\x20", b"\0", 600), MEMORY),
     "its length": (lambda: b"DBN\3\xff\xff\xff\xff" + bytes(200), "ends within its metadata"),
 }
@@ -132,6 +156,16 @@ def test_parquet_of_every_codec_is_measured_and_read(tmp_path, compression, vers
     price = pa.array(np.random.default_rng(1).random(30_000), mask=np.arange(30_000) % 7 == 0)
     options = {"data_page_version": version, "write_page_checksum": True}
     (tmp_path / "file").write_bytes(parquet(ticks(30_000, price=price), compression, **options))
+    assert refusal("ingest", tmp_path / "db", "trade", tmp_path / "file") is None
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+@pytest.mark.parametrize("encoding", ["DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"])
+def test_parquet_with_delta_texts_is_measured_and_read(tmp_path, encoding, version):
+    texts = ["x" * length + str(length) for length in np.random.default_rng(1).integers(0, 300, 3000)]
+    # The pages have from no texts to hundreds.
+    note = pa.array(texts, mask=np.arange(3000) % 1000 < np.arange(3000) // 1000 * 499)
+    (tmp_path / "file").write_bytes(delta(note, encoding, data_page_version=version, max_rows_per_page=333))
     assert refusal("ingest", tmp_path / "db", "trade", tmp_path / "file") is None
 
 

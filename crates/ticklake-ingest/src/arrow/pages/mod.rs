@@ -3,7 +3,9 @@
 //! The reader allocates what each page's header declares, whatever the footer says, and shows those headers to nobody.
 //! So they are read here first, which takes one small read for each page.
 
-use std::collections::BTreeMap;
+mod delta;
+mod thrift;
+
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 
@@ -11,6 +13,8 @@ use parquet::basic::Compression;
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use ticklake_core::{Context, Result};
 
+use self::delta::Copied;
+use self::thrift::{Numbers, malformed, read_struct};
 use super::{BATCH_ROWS, decoded};
 use crate::file::{InputFile, unreadable};
 use crate::piece::check_fits;
@@ -48,10 +52,18 @@ fn measure_column(file: &mut BufReader<File>, column: &ColumnChunkMetaData, cont
     while at < start + length {
         context.check()?;
         let page = Page::read(file, at).map_err(unreadable)?;
-        at = page.start + page.packed;
+        let header = std::mem::replace(&mut at, page.start + page.packed);
         check_fits(page.unpacked, "a page, unpacked,", context)?;
         page.check_declared_size(file, column.compression(), context)?;
-        let bytes = |values: usize| page.unpacked.max(values.saturating_mul(width));
+        let mut copied = Copied::default();
+        if page.is_delta_text {
+            check_fits(page.values * width, "a page's lengths", context)?;
+            copied = delta::measure(file.get_ref(), column, header, at)?;
+        }
+        let bytes = |values: usize| {
+            let copied = copied.all.min(copied.longest.saturating_mul(values));
+            page.unpacked.max(values.saturating_mul(width)).saturating_add(copied)
+        };
         sizes.whole = sizes.whole.saturating_add(bytes(page.values.max(page.entries)));
         if page.entries > 0 {
             dictionary = dictionary.saturating_add(bytes(page.entries));
@@ -77,10 +89,8 @@ struct Page {
     values: usize,
     /// Of a dictionary.
     entries: usize,
+    is_delta_text: bool,
 }
-
-/// A header's numbers, each under the id of the struct that it is in and its own. The header itself is struct 0.
-type Numbers = BTreeMap<(i64, i64), i64>;
 
 impl Page {
     fn read(file: &mut BufReader<File>, at: u64) -> io::Result<Self> {
@@ -95,6 +105,7 @@ impl Page {
             levels: u64::from(size((8, 5))?) + u64::from(size((8, 6))?),
             values: size((5, 1))?.max(size((8, 1))?) as usize,
             entries: size((7, 1))? as usize,
+            is_delta_text: [size((5, 2))?, size((8, 4))?].iter().any(|encoding| delta::ENCODINGS.contains(encoding)),
         })
     }
 
@@ -116,62 +127,4 @@ impl Page {
             _ => Ok(()),
         }
     }
-}
-
-fn malformed() -> io::Error {
-    io::Error::other("a page's header is malformed")
-}
-
-/// Reads a struct in Thrift's compact protocol. `within` is its id, if the reader does more than skip it.
-fn read_struct(file: &mut impl Read, within: Option<i64>, depth: usize, numbers: &mut Numbers) -> io::Result<()> {
-    const BOOLEANS: [u8; 2] = [1, 2];
-    const I32: u8 = 5;
-    const I64: u8 = 6;
-    const BINARY: u8 = 8;
-    const STRUCT: u8 = 12;
-    const DEEPEST: usize = 4;
-    let mut id = 0_i64;
-    loop {
-        let (step, ty) = byte(file).map(|byte| (byte >> 4, byte & 0xf))?;
-        if ty == 0 {
-            return Ok(());
-        }
-        id = if step == 0 { zigzag(file)? } else { id + i64::from(step) };
-        // The reader takes a field that it knows for what it should be, so under another type it would see other sizes.
-        let known = match (within, id) {
-            (Some(0 | 5), 1..=4) | (Some(7), 1..=2) | (Some(8), 1..=6) => Some(I32),
-            (Some(0), 5..=8) => Some(STRUCT),
-            _ => None,
-        };
-        match (ty, known) {
-            _ if i16::try_from(id).is_err() || known.is_some_and(|known| known != ty) => return Err(malformed()),
-            (I32, Some(_)) => _ = numbers.insert((within.unwrap_or_default(), id), zigzag(file)?),
-            (I32 | I64, _) => _ = varint(file)?,
-            (BINARY, _) => _ = varint(file).and_then(|bytes| io::copy(&mut file.take(bytes), &mut io::sink()))?,
-            (STRUCT, _) if depth < DEEPEST => read_struct(file, known.map(|_| id), depth + 1, numbers)?,
-            _ if BOOLEANS.contains(&ty) => {}
-            _ => return Err(malformed()),
-        }
-    }
-}
-
-fn byte(file: &mut impl Read) -> io::Result<u8> {
-    let mut byte = [0];
-    file.read_exact(&mut byte).map(|()| byte[0])
-}
-
-fn varint(file: &mut impl Read) -> io::Result<u64> {
-    let mut number = 0;
-    for shift in (0..64).step_by(7) {
-        let byte = byte(file)?;
-        number |= u64::from(byte & 0x7f) << shift;
-        if byte < 0x80 {
-            return Ok(number);
-        }
-    }
-    Err(malformed())
-}
-
-fn zigzag(file: &mut impl Read) -> io::Result<i64> {
-    varint(file).map(|number| (number >> 1) as i64 ^ -((number & 1) as i64))
 }
