@@ -132,6 +132,7 @@ def test_choosing_ticks_and_columns(otp):
     kept, rejected = ticks[ticks["A1"] > 3]
     shows(otp.run(kept[["B", "Time", ticks["A1"]]]), Time=[0, 2], B=["p", "r"], A1=[5, 7])
     shows(otp.run(rejected.drop(r"A\d").rename({"B": "C"}).add_prefix("x_")), Time=[1], x_C=["q"])
+    assert list(rejected.add_prefix("x_", columns=["^none"]).schema) == list(rejected.schema)
     shows(otp.run(ticks.where(ticks["A1"] > 3, stop_on_first_mismatch=True)["^B"]), Time=[0], B=["p"])
     assert list(ticks.rename({r"A(\d)": r"Z\1"}, use_regex=True, fields_to_skip=["A2"]).schema) == ["Z1", "A2", "B"]
 

@@ -150,7 +150,7 @@ class Source:
     def _affixed(self, affix: Callable[[str], str], columns: Any, ignored: Any, inplace: bool) -> Self:
         if listed(columns) and listed(ignored):
             raise ValueError("give columns or ignore_columns, not both")
-        changed = self._matching(columns) or self._stream.fields
+        changed = self._matching(columns) if listed(columns) else self._stream.fields
         return self.rename({field: affix(field) for field in changed}, fields_to_skip=ignored, inplace=inplace)
 
     def _renamed(self, names: Mapping[str, str], inplace: bool = False) -> Self:
