@@ -5,6 +5,8 @@ use std::marker::PhantomData;
 use ticklake_core::time::{self, Zone};
 use ticklake_core::{Column, Data, NULL, Type};
 
+use super::numbers::{write_float, write_int};
+
 /// What differs between the text formats.
 pub(super) trait Spelling {
     /// A null of any type but text.
@@ -82,9 +84,7 @@ impl<'a, S: Spelling> Cells<'a, S> {
                 None => S::text(out, text.get(row)),
             },
             Data::Floats(values) => match values[row] {
-                value if value.is_finite() => {
-                    out.extend_from_slice(zmij::Buffer::new().format_finite(value).as_bytes())
-                }
+                value if value.is_finite() => write_float(out, value),
                 f64::INFINITY => quoted::<S>(out, |out| out.extend_from_slice(b"Infinity")),
                 f64::NEG_INFINITY => quoted::<S>(out, |out| out.extend_from_slice(b"-Infinity")),
                 _ => out.extend_from_slice(S::NULL.as_bytes()),
@@ -95,7 +95,7 @@ impl<'a, S: Spelling> Cells<'a, S> {
                 (Type::Timestamp, at) => quoted::<S>(out, |out| self.write_timestamp(out, at)),
                 (Type::Date, days) => quoted::<S>(out, |out| time::write_date(out, days)),
                 (Type::Timespan, span) => quoted::<S>(out, |out| time::write_timespan(out, span)),
-                (_, value) => out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes()),
+                (_, value) => write_int(out, value),
             },
         }
     }

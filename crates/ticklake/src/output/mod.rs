@@ -5,6 +5,7 @@ mod cells;
 mod csv;
 mod file;
 mod json;
+mod numbers;
 mod parquet;
 mod q;
 mod rows;
