@@ -5,6 +5,7 @@
 
 mod bind;
 mod function;
+mod names;
 mod signatures;
 
 use std::fmt::{self, Display};

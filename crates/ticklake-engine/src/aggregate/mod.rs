@@ -9,6 +9,7 @@ mod decayed;
 mod extremes;
 mod fold;
 mod higher;
+mod means;
 mod median;
 mod moments;
 mod pick;
@@ -110,10 +111,10 @@ pub(crate) fn mergeable(aggregate: Aggregate, types: &[Type]) -> Option<Box<dyn 
         (Sum, _) => boxed(totals::IntSum(ty)),
         (Prd, Type::Float) => boxed(totals::FloatProduct),
         (Prd, _) => boxed(totals::IntProduct),
-        (Avg, Type::Float) => boxed(totals::FloatMean),
-        (Avg, _) => boxed(totals::IntMean(ty)),
-        (Wsum | Wavg, Type::Float) => boxed(totals::Weighted::<f64>::new(aggregate)),
-        (Wsum | Wavg, _) => boxed(totals::Weighted::<i64>::new(aggregate)),
+        (Avg, Type::Float) => boxed(means::FloatMean),
+        (Avg, _) => boxed(means::IntMean(ty)),
+        (Wsum | Wavg, Type::Float) => boxed(means::Weighted::<f64>::new(aggregate)),
+        (Wsum | Wavg, _) => boxed(means::Weighted::<i64>::new(aggregate)),
         (Var | Dev | Svar | Sdev, _) => boxed(moments::Spread(aggregate)),
         (Cov | Scov | Cor | Slope | Intercept, _) => boxed(moments::Relation(aggregate)),
         (Moment(degree @ ..=4), _) => boxed(higher::Standardised::<5>(degree.into())),
