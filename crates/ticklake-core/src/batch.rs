@@ -140,6 +140,9 @@ impl Batch {
 
     /// The named columns, in that order.
     pub fn select(&self, names: &[impl AsRef<str>]) -> Result<Self> {
+        if self.schema.names().eq(names.iter().map(AsRef::as_ref)) {
+            return Ok(self.clone());
+        }
         let places = names.iter().map(|name| self.schema.index(name.as_ref())).collect::<Result<Vec<_>>>()?;
         let schema = places.iter().map(|&place| self.schema[place].clone()).collect();
         Ok(Self::new(schema, places.iter().map(|&place| self.columns[place].clone()).collect(), self.rows))

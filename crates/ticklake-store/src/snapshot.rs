@@ -64,7 +64,7 @@ struct OpenMonth {
     file: String,
     list: OnceLock<Month>,
     /// Passed on to the month's next list, so that a commit does not make readers map and check everything again.
-    segments: Mutex<HashMap<String, Arc<dyn Stored>>>,
+    segments: Mutex<foldhash::HashMap<String, Arc<dyn Stored>>>,
 }
 
 /// How much a table holds on one date.

@@ -6,7 +6,7 @@ use arrow_array::{
     ArrayRef, BooleanArray, Date32Array, DictionaryArray, DurationNanosecondArray, Float64Array, Int32Array,
     Int64Array, StringArray, TimestampNanosecondArray,
 };
-use arrow_buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
+use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow_schema::{DataType, TimeUnit};
 
 use super::{Column, Data, NULL, Text};
@@ -48,7 +48,7 @@ impl Column {
             Type::Date => Arc::new(Date32Array::new(self.narrowed()?, nulls)),
             Type::Boolean => Arc::new(BooleanArray::new(simd::bits(self.as_ints(), |value| value == 1), nulls)),
             Type::Symbol => symbols(&self.as_text().sorted(), nulls),
-            Type::String => strings(self.as_text())?,
+            Type::String => strings(self.as_text(), nulls)?,
             other => return Err(Error::internal(format!("a result has a column of type {other}"))),
         })
     }
@@ -82,11 +82,22 @@ fn symbols(text: &Text, nulls: Option<NullBuffer>) -> ArrayRef {
     Arc::new(unsafe { DictionaryArray::new_unchecked(Int32Array::new(keys, nulls), text.dictionary().arrow_values()) })
 }
 
-fn strings(text: &Text) -> Result<ArrayRef> {
-    let bytes = text.iter().map(str::len).sum();
+fn strings(text: &Text, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+    let entries = text.dictionary().entries();
+    let span = |code: &u32| {
+        entries.value_offsets()[*code as usize] as usize..entries.value_offsets()[*code as usize + 1] as usize
+    };
+    let lengths = text.codes().iter().map(|code| span(code).len());
+    let bytes = lengths.clone().sum();
     Ceiling::check(bytes)?;
     if i32::try_from(bytes).is_err() {
         return Err(Error::invalid("a batch of the result holds over 2 GB of text in one column"));
     }
-    Ok(Arc::new(text.iter().map(|value| Some(value).filter(|value| !value.is_empty())).collect::<StringArray>()))
+    let utf8 = match text.codes().first() {
+        Some(first) if text.codes().array_windows().all(|[code, next]| code + 1 == *next) => {
+            entries.values().slice_with_length(span(first).start, bytes)
+        }
+        _ => simd::concat(text.codes().iter().map(|code| &entries.value_data()[span(code)])).into(),
+    };
+    Ok(Arc::new(StringArray::try_new(OffsetBuffer::from_lengths(lengths), utf8, nulls).map_err(Error::internal)?))
 }

@@ -183,7 +183,7 @@ impl Dictionary {
 
     /// Whether an entry is the empty text.
     pub fn has_null(&self) -> bool {
-        self.iter().take(if self.is_sorted { 1 } else { usize::MAX }).any(str::is_empty)
+        self.entries.offsets().lengths().take(if self.is_sorted { 1 } else { usize::MAX }).any(|length| length == 0)
     }
 
     /// The entries other than null. Every batch of a result gets this same array, so it is sent once.

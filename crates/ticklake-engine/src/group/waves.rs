@@ -23,7 +23,7 @@ const MOST_PIECES: usize = 16;
 const WAITING_ENTRIES: usize = 1 << 19;
 
 /// Some morsels' partials, and the time before which no later morsel has a tick.
-type Feed = Box<dyn Iterator<Item = Result<(Vec<Task<Partial>>, Option<i64>)>> + Send>;
+type Feed = Box<dyn Iterator<Item = Result<(Vec<Task<Vec<Partial>>>, Option<i64>)>> + Send>;
 
 struct Waves {
     grouper: Arc<Grouper>,
@@ -43,20 +43,20 @@ pub(super) fn of_stream(grouper: Arc<Grouper>, input: Tasks, nothing: Option<Sch
     let partial = grouper.clone();
     let partials = input.map(move |task| {
         let grouper = partial.clone();
-        Ok((vec![task?.then(move |batch| grouper.partial(&batch, None))], None))
+        Ok((vec![task?.then(move |batch| Ok(vec![grouper.partial(&batch, None)?]))], None))
     });
     run(grouper, Box::new(partials), nothing, context)
 }
 
 /// The result's tasks, from ticks.
 pub(super) fn of_scan(grouper: Arc<Grouper>, scan: Arc<Scan>, nothing: Option<Schema>, context: Context) -> Tasks {
-    let partial = grouper.clone();
+    let (partial, sees_order) = (grouper.clone(), grouper.outputs.sees_order());
     let slabs = scan.clone().cut_by_slab(identity).map(move |slab| {
         let task = |region: Region| {
             let (grouper, scan) = (partial.clone(), scan.clone());
             Task::new(region.weight, move || {
-                let (batch, runs) = scan.read(&region)?;
-                grouper.partial(&batch, Some((&runs, &scan.ids)))
+                let read = if sees_order { vec![scan.read(&region)?] } else { scan.read_apart(&region)? };
+                read.iter().map(|(batch, runs)| grouper.partial(batch, Some((runs, &scan.ids)))).collect()
             })
         };
         slab.map(|slab| (slab.regions.into_iter().map(task).collect(), Some(slab.end)))
@@ -85,7 +85,7 @@ impl Waves {
             }
         }
         let partials = run_all(tasks, &self.context)?;
-        self.waiting.extend(partials.into_iter().filter(|partial| !partial.panes.is_empty()).map(Arc::new));
+        self.waiting.extend(partials.into_iter().flatten().filter(|partial| !partial.panes.is_empty()).map(Arc::new));
         self.context.check_memory(self.waiting.iter().map(|partial| partial.bytes() * 2).sum(), "grouping")?;
         if is_last {
             return self.last_tasks().map(Some);

@@ -7,6 +7,7 @@
 mod conditions;
 mod cut;
 mod explain;
+mod late;
 mod locate;
 mod memory;
 mod open;
@@ -207,10 +208,10 @@ impl Ticks {
         })
     }
 
-    /// The rows slab by slab, and within each by id, then time, then arrival.
+    /// The rows slab by slab, and within each by id. Those of one id and time come in order of arrival.
     pub(crate) fn in_stored_order(self, wanted: &Wanted) -> Stream {
         self.stream(wanted, |scan| {
-            scan.clone().tasks(scan.cut_by_slab(identity).map(|slab| Ok(slab?.regions)), Scan::read_rows)
+            scan.clone().tasks(scan.cut_by_slab(identity).map(|slab| Ok(slab?.regions)), Scan::read_unmerged_rows)
         })
     }
 

@@ -40,6 +40,8 @@ pub(crate) struct Scan {
     /// One dictionary for each symbol column that is read, so that codes mean the same in every batch.
     pub(super) symbols: Vec<(Field, Arc<Dictionary>)>,
     pub(super) tails: Tails,
+    /// Whether columns come with the extremes of their stored blocks.
+    pub(crate) gives_extremes: bool,
 }
 
 /// Segments that overlap in time, in order of arrival. Usually there is one.
@@ -155,6 +157,7 @@ impl Ticks {
             ids,
             is_read: None,
             tails: Tails::default(),
+            gives_extremes: matches!(steps.first(), Some(Step::Top(_))),
             time: Field::new(self.time, Type::Timestamp),
             id: Field::new(self.id, Type::Symbol),
             periods: self.periods,

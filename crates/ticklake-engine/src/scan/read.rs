@@ -6,6 +6,7 @@ use std::sync::Arc;
 use ticklake_core::order::Grouping;
 use ticklake_core::{BLOCK_ROWS, Batch, Blocks, Column, Dictionary, Error, Field, Result, Schema, Text, Type};
 
+use super::late::{self, Piece};
 use super::open::Part;
 use super::{Region, Scan};
 use crate::operators::Step;
@@ -25,7 +26,7 @@ pub(crate) struct Runs {
 
 impl Runs {
     /// The runs of pieces that lie end to end, with these ascending ids and these lengths.
-    fn of_pieces(mut ids: Vec<u32>, lengths: impl Iterator<Item = usize>) -> Result<Self> {
+    fn of_pieces(ids: &[u32], lengths: impl Iterator<Item = usize>) -> Result<Self> {
         let (mut bounds, mut runs, mut rows) = (vec![0; ids.len() + 1], 0, 0);
         for (piece, length) in lengths.enumerate() {
             runs += usize::from(piece == 0 || ids[piece] != ids[piece - 1]);
@@ -34,6 +35,7 @@ impl Runs {
         }
         u32::try_from(rows).map_err(|_| Error::invalid("too many ticks share one time"))?;
         bounds.truncate(runs + 1);
+        let mut ids = ids.to_vec();
         ids.dedup();
         Ok(Self { ids, bounds })
     }
@@ -75,7 +77,7 @@ struct Reader<'a> {
     /// What to read from each segment.
     sources: Vec<(&'a Part, Vec<Range<usize>>)>,
     /// If there are several, the rows by id: each a source, and a range of what is read from it.
-    pieces: Vec<(usize, Range<usize>)>,
+    pieces: Vec<Piece>,
     loaded: Vec<(&'a str, Column)>,
     /// The loaded rows that count, in order, if that is not all of them as they stand.
     selection: Option<Vec<u32>>,
@@ -85,7 +87,28 @@ struct Reader<'a> {
 impl Scan {
     /// A region's rows after the scan's steps.
     pub(crate) fn read(&self, region: &Region) -> Result<(Batch, Runs)> {
-        let mut reader = Reader::new(self, region)?;
+        self.finish(Reader::new(self, region, self.parts_in(&region.during), true)?)
+    }
+
+    /// Like [`Scan::read`], for rows that will be sorted: an id's late ticks may follow its others.
+    pub(super) fn read_unmerged(&self, region: &Region) -> Result<(Batch, Runs)> {
+        self.finish(Reader::new(self, region, self.parts_in(&region.during), self.is_corrected())?)
+    }
+
+    /// A region's rows for work that no order matters to. Segments that overlap are each read where they lie.
+    pub(crate) fn read_apart(&self, region: &Region) -> Result<Vec<(Batch, Runs)>> {
+        if self.is_corrected() || self.clusters_in(&region.during).iter().all(|cluster| cluster.parts.len() == 1) {
+            return Ok(vec![self.read(region)?]);
+        }
+        self.parts_in(&region.during).map(|part| self.finish(Reader::new(self, region, [part], false)?)).collect()
+    }
+
+    /// A correction is for the first tick that matches it, which is found by search.
+    fn is_corrected(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::Correct(_)))
+    }
+
+    fn finish<'a>(&'a self, mut reader: Reader<'a>) -> Result<(Batch, Runs)> {
         for (condition, columns) in &self.filters {
             let batch = reader.batch(columns)?;
             reader.keep(condition.matching(&batch, &reader.runs.bounds)?);
@@ -103,9 +126,9 @@ impl Scan {
 }
 
 impl<'a> Reader<'a> {
-    fn new(scan: &'a Scan, region: &Region) -> Result<Self> {
+    fn new(scan: &'a Scan, region: &Region, parts: impl IntoIterator<Item = &'a Part>, merges: bool) -> Result<Self> {
         let (mut sources, mut ids, mut pieces) = (Vec::new(), Vec::new(), Vec::new());
-        for part in scan.parts_in(&region.during) {
+        for part in parts {
             let (runs, source, mut end) = (scan.locate(part, &region.ids, &region.during, 0)?, sources.len(), 0);
             ids.extend(runs.iter().map(|run| run.id - region.ids.start));
             pieces.extend(runs.iter().map(|run| {
@@ -122,22 +145,21 @@ impl<'a> Reader<'a> {
             (ids, pieces) = order.iter().map(|&piece| (ids[piece as usize], pieces[piece as usize].clone())).unzip();
         }
         ids.iter_mut().for_each(|id| *id += region.ids.start);
-        let runs = Runs::of_pieces(ids, pieces.iter().map(|(_, piece)| piece.len()))?;
+        let runs = Runs::of_pieces(&ids, pieces.iter().map(|(_, piece)| piece.len()))?;
         let overlap = sources.windows(2).any(|pair| pair[1].0.segment.during().start < pair[0].0.segment.during().end);
         let mut reader = Self { scan, sources, pieces, loaded: Vec::new(), selection: None, runs };
-        if overlap {
-            reader.merge_late_ticks()?;
+        if overlap && merges {
+            reader.merge_late_ticks(&ids)?;
         }
         Ok(reader)
     }
 
-    /// Where segments overlap in time, an id's pieces come in order of arrival. A stable sort merges them.
-    fn merge_late_ticks(&mut self) -> Result<()> {
-        let times = self.load(&self.scan.time)?;
-        let times = times.as_ints();
-        for run in self.runs.ranges().iter().filter(|run| !times[run.clone()].is_sorted()) {
-            let order = self.selection.get_or_insert_with(|| (0..times.len() as u32).collect());
-            order[run].sort_by_key(|&row| times[row as usize]);
+    /// `ids` has the id of each piece.
+    fn merge_late_ticks(&mut self, ids: &[u32]) -> Result<()> {
+        let times = self.sources.iter().map(|(part, ranges)| part.segment.read(&self.scan.time, ranges));
+        match late::fit_in(&self.pieces, ids, &times.collect::<Result<Vec<_>>>()?) {
+            Some(pieces) => self.pieces = pieces,
+            None => self.selection = late::order(&self.load(&self.scan.time)?, self.runs.ranges()),
         }
         Ok(())
     }
@@ -184,7 +206,7 @@ impl<'a> Reader<'a> {
             let column = part.segment.read(field, ranges)?;
             let Some(place) = symbols else {
                 return Ok(match &ranges[..] {
-                    [rows] if self.sources.len() == 1 && rows.len() >= BLOCK_ROWS => {
+                    [rows] if self.scan.gives_extremes && self.sources.len() == 1 && rows.len() >= BLOCK_ROWS => {
                         column.with_blocks(part.segment.extremes(field)?.map(|extremes| Blocks::new(extremes, rows)))
                     }
                     _ => column,

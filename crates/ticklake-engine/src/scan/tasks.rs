@@ -38,12 +38,19 @@ impl Scan {
         Ok(self.read(region)?.0)
     }
 
-    pub(super) fn read_in_tick_order(&self, region: &Region) -> Result<Batch> {
-        let (batch, runs) = self.read(region)?;
-        Ok(if runs.ids.len() <= 1 { batch } else { batch.take(&self.tick_order(&batch)?) })
+    pub(super) fn read_unmerged_rows(&self, region: &Region) -> Result<Batch> {
+        Ok(self.read_unmerged(region)?.0)
     }
 
-    /// Ticks are read by id and then time, so a stable sort by time alone gives tick order.
+    pub(super) fn read_in_tick_order(&self, region: &Region) -> Result<Batch> {
+        if region.ids.len() == 1 {
+            return self.read_rows(region);
+        }
+        let batch = self.read_unmerged_rows(region)?;
+        Ok(batch.take(&self.tick_order(&batch)?))
+    }
+
+    /// Ticks of one time are read by id and then arrival, so a stable sort by time alone gives tick order.
     fn tick_order(&self, batch: &Batch) -> Result<Vec<u32>> {
         Ok(sort_rows(&[(batch.column(&self.time.name)?, false)], batch.rows()))
     }
@@ -62,7 +69,7 @@ impl Scan {
             if regions.len() == 1 {
                 return Ok(scan.reading(regions, Self::read_in_tick_order));
             }
-            let mut kept = run_all(scan.reading(regions, Self::read_rows), &context)?;
+            let mut kept = run_all(scan.reading(regions, Self::read_unmerged_rows), &context)?;
             kept.retain(|batch| batch.rows() > 0);
             let Some(first) = kept.first() else { return Ok(Vec::new()) };
             let kept = Batch::concat(first.schema(), &kept);

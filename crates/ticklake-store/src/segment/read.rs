@@ -115,11 +115,7 @@ impl Segment for SegmentFile {
             Values::Symbols(codes, _) => {
                 Column::text(field.ty, Text::new(body.rows(codes, ranges)?, self.dictionary(field)?))
             }
-            Values::Strings(texts) => {
-                let read = |rows| Ok(Column::text(field.ty, Text::entries_of(body.texts(texts, rows)?)));
-                let pieces = ranges.iter().map(read).collect::<Result<Vec<_>>>()?;
-                Column::concat(field.ty, &pieces.iter().collect::<Vec<_>>())
-            }
+            Values::Strings(texts) => Column::text(field.ty, Text::entries_of(body.texts(texts, ranges)?)),
         };
         // The table's column may have been widened since this segment was written.
         Ok(column.widened(field.ty).null_free(stored.null_free))
@@ -213,14 +209,21 @@ impl Body {
     }
 
     fn dictionary(&self, texts: &Texts) -> Result<Arc<Dictionary>> {
-        self.texts(texts, &(0..texts.offsets.len() / size_of::<i64>() - 1))
+        self.texts(texts, std::slice::from_ref(&(0..texts.offsets.len() / size_of::<i64>() - 1)))
     }
 
-    fn texts(&self, texts: &Texts, items: &Range<usize>) -> Result<Arc<Dictionary>> {
-        let offsets: &[i64] = self.slice(&texts.offsets, &(items.start..items.end + 1))?;
-        let utf8 = offsets[0] as usize..offsets[items.len()] as usize;
-        let utf8 = self.rows::<u8>(&texts.utf8, std::slice::from_ref(&utf8))?.into_inner();
-        let offsets = OffsetBuffer::new(offsets.iter().map(|offset| offset - offsets[0]).collect());
+    /// Ranges of a list of texts, end to end.
+    fn texts(&self, texts: &Texts, ranges: &[Range<usize>]) -> Result<Arc<Dictionary>> {
+        let (mut offsets, mut spans) =
+            (Vec::with_capacity(ranges.iter().map(Range::len).sum::<usize>() + 1), Vec::new());
+        offsets.push(0);
+        for items in ranges {
+            let stored: &[i64] = self.slice(&texts.offsets, &(items.start..items.end + 1))?;
+            let shift = offsets[offsets.len() - 1] - stored[0];
+            offsets.extend(stored[1..].iter().map(|offset| offset + shift));
+            spans.push(stored[0] as usize..stored[items.len()] as usize);
+        }
+        let (offsets, utf8) = (OffsetBuffer::new(offsets.into()), self.rows::<u8>(&texts.utf8, &spans)?.into_inner());
         LargeStringArray::try_new(offsets, utf8, None)
             .map(Dictionary::new)
             .map_err(|error| Error::damaged(&self.path, error))
