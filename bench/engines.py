@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,9 @@ Run = Callable[[], pa.Table | pl.DataFrame]
 
 Engine = Callable[[Workload], list[Run]]
 """Gives the ways in which an engine can answer a workload. The fastest counts."""
+
+Opener = Callable[[Files, Path], Engine]
+"""Loads the files into an engine, which may keep files of its own in a folder."""
 
 SYMBOL_COLUMNS = ("sym", "ex")
 
@@ -77,12 +81,40 @@ def open_clickhouse(files: Files, home: Path) -> Engine:
     return lambda workload: [partial(ask, workload.clickhouse)] if workload.clickhouse else []
 
 
-def open_ticklake(files: Files, home: Path) -> Engine:
+def ingested(db: ticklake.Database, table: str, path: Path) -> None:
+    db.ingest(table, path, time="time", id="sym")
+
+
+def in_pieces(db: ticklake.Database, table: str, path: Path, shares: list[int]) -> None:
+    """An ingest of each share of the ticks, with no compaction. Ticks of one time stay together, and so in order."""
+    ticks = pl.read_parquet(path)
+    lots = ticks["time"].hash() % sum(shares)
+    for first, last in pairwise([0, *accumulate(shares)]):
+        db.ingest(table, ticks.filter(lots.is_between(first, last, closed="left")), time="time", id="sym")
+
+
+def late(db: ticklake.Database, table: str, path: Path) -> None:
+    """One tick in a hundred comes late, in ten further files."""
+    in_pieces(db, table, path, [990] + [1] * 10)
+
+
+def shuffled(db: ticklake.Database, table: str, path: Path) -> None:
+    """Ten equal files, each of which spans all the time."""
+    in_pieces(db, table, path, [1] * 10)
+
+
+def live(db: ticklake.Database, table: str, path: Path) -> None:
+    """Appends as a feed makes them. The last are still in the log."""
+    for batch in pl.read_parquet(path).iter_slices(10_000):
+        db.append(table, batch, time="time", id="sym")
+
+
+def open_ticklake(files: Files, home: Path, layout: str) -> Engine:
     db = ticklake.open(home / "ticklake")
     for table, path in files.items():
-        db.ingest(table, path, time="time", id="sym")
+        LAYOUTS[layout](db, table, path)
     return lambda workload: [lambda: db.query(workload.api, workload.request)]
 
 
-PEERS = {"polars": open_polars, "duckdb": open_duckdb, "clickhouse": open_clickhouse}
-ENGINES = {**PEERS, "ticklake": open_ticklake}
+PEERS: dict[str, Opener] = {"polars": open_polars, "duckdb": open_duckdb, "clickhouse": open_clickhouse}
+LAYOUTS = {load.__name__: load for load in (ingested, late, shuffled, live)}
