@@ -44,6 +44,9 @@ impl Store {
         check_replaceable(&last.root, &source, copy.path())?;
         if !last.root.tables.is_empty() {
             self.check_may_replace(copy.path().display())?;
+            if last.root.identity.is_some_and(|identity| snapshot.root.identity != Some(identity)) {
+                return Err(overwriting(copy.path(), &format!("it is a backup of an earlier database at {source}")));
+            }
         }
         let cold_files = cold::Backup::start(self, copy, &segments(&last)?)?;
         let (generation, had, mut draft) = (last.root.generation, listed(&last)?, Draft::new(&copy.folder)?);
@@ -102,7 +105,11 @@ fn check_replaceable(root: &Root, source: &str, path: &Path) -> Result<()> {
         Some(other) => format!("it is a backup of {other}"),
         None => "it is a database that has been written to".to_owned(),
     };
-    Err(Error::invalid(format!("{} would be overwritten, but {why}; give another folder", path.display())))
+    Err(overwriting(path, &why))
+}
+
+fn overwriting(path: &Path, why: &str) -> Error {
+    Error::invalid(format!("{} would be overwritten, but {why}; give another folder", path.display()))
 }
 
 /// The names that a snapshot's segments and files of keys have in a backup.

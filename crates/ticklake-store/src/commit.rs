@@ -65,7 +65,8 @@ impl<'a> Commit<'a> {
     }
 
     fn under(store: &'a Store, lock: Lock, base: Arc<Snapshot>) -> Self {
-        let root = Root { backup_of: None, ..Root::clone(&base.root) };
+        let identity = base.root.identity.or_else(|| Some(fastrand::u32(..)));
+        let root = Root { identity, backup_of: None, ..Root::clone(&base.root) };
         Self { store, root, base, months: BTreeMap::new(), written: Vec::new(), unused: Vec::new(), lock }
     }
 
@@ -110,6 +111,7 @@ impl<'a> Commit<'a> {
     /// Takes another store's tables in place of these. Their files must have been copied.
     pub(crate) fn become_backup(&mut self, of: &Snapshot, source: String) -> Result<()> {
         (self.root.tables, self.root.backup_of) = (of.root.tables.clone(), Some(source));
+        self.root.identity = of.root.identity;
         for (table, month, _) in of.root.lists() {
             let mut list = of.month(table, month)?.cloned().unwrap_or_default();
             for DateEntry { segments, derived, .. } in list.values_mut() {

@@ -72,6 +72,25 @@ fn a_folder_that_has_lost_its_database_does_not_empty_its_backup() {
 }
 
 #[test]
+fn a_new_database_at_the_same_path_does_not_replace_the_backup_but_a_restored_one_does() {
+    let home = Home::with_trades(TRADES);
+    home.run(&["backup", "db", "safe"]).message();
+    let (ticks, db) = (all_ticks(&home, "safe"), home.0.path().join("db"));
+    let other = Home::with_trades(TRADES);
+    other.run(&["delete", "db", "trade", "--date", "2024-01-03"]).message();
+    std::fs::remove_dir_all(&db).unwrap();
+    std::fs::rename(other.0.path().join("db"), &db).unwrap();
+    assert_mentions(&home.run(&["backup", "db", "safe"]).refusal(), &["an earlier database"]);
+    assert_eq!(all_ticks(&home, "safe"), ticks);
+
+    std::fs::remove_dir_all(&db).unwrap();
+    home.run(&["backup", "safe", "db"]).message();
+    append(&home, "db", "restored");
+    home.run(&["backup", "db", "safe"]).message();
+    assert_eq!(all_ticks(&home, "safe"), all_ticks(&home, "db"));
+}
+
+#[test]
 fn a_backup_has_the_log_the_keys_and_the_settings_and_overwrites_only_itself() {
     let home = Home::with_trades(TRADES);
     home.write("db/ticklake.toml", "[bars.trade]\n");

@@ -227,9 +227,12 @@ fn a_file_that_a_power_cut_brings_back_aside_is_removed() {
 
 #[test]
 fn a_backup_is_the_last_one_or_the_new_one() {
-    let (source, all) = (open(&SimulatedDisk::default()), [tick("A", 1, 1), tick("A", 2, 2), tick("B", 2, 3)]);
-    let earlier = open(&SimulatedDisk::default());
+    let (disk, all) = (SimulatedDisk::default(), [tick("A", 1, 1), tick("A", 2, 2), tick("B", 2, 3)]);
+    let earlier = open(&disk);
     ingest(&earlier, &all[..1]).unwrap();
+    // The same database later, when it has both lost a file of the last backup and gained some.
+    let source = open(&disk.after_restart());
+    source.delete_dates("trade", &[1]).unwrap();
     ingest(&source, &all[..2]).and_then(|()| feed(&source, &all[2..])).unwrap();
     let back_up = |from: &Store, to: &Store| from.back_up(to, &context(1 << 30), &|_, _| ()).map(drop);
     sweep("backup", |to| back_up(&earlier, to), |to| back_up(&source, to), &[&all[..1], &all]);
