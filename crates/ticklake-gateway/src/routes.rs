@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use ticklake_api::LOCAL;
 use ticklake_core::plan::Plan;
-use ticklake_core::time::{ALL_TIME, DAY, clamped, day_of, show_date};
+use ticklake_core::time::{ALL_TIME, day_of, midnight, show_date};
 use ticklake_core::{Batch, Catalog, Context, Error, Result, Segment, Table};
 
 use crate::feed::conform;
@@ -147,8 +147,7 @@ impl Routes {
                 None if held.time.is_none() => vec![ALL_TIME],
                 None => {
                     let dates = place.site.bare_dates(table, during.clone(), context);
-                    let midnight = |date: i128| clamped(date * i128::from(DAY));
-                    let range = |&date: &i64| midnight(date.into())..midnight(i128::from(date) + 1);
+                    let range = |&date: &i64| midnight(date)..midnight(date.saturating_add(1));
                     dates.map_err(|error| blame(&place.name, error))?.iter().map(range).collect()
                 }
             };

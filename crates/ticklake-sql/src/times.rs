@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
-use ticklake_core::time::{DAY, clamped, day_of};
+use ticklake_core::time::{day_of, midnight};
 use ticklake_core::{Column, Error, Result};
 use ticklake_gateway::DateHeld;
 
@@ -37,7 +37,7 @@ pub(crate) fn find_dates(table: &Mapping, mut during: Range<i64>, connection: &m
         && let Some(first) = one_time(&select::first_time(table, time, &during), time, connection)?
     {
         dates.push(day_of(first));
-        during.start = clamped((i128::from(day_of(first)) + 1) * i128::from(DAY));
+        during.start = midnight(day_of(first) + 1);
     }
     Ok(dates)
 }

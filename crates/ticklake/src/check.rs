@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ticklake_core::plan::{Aggregation, Named, Operator, Period, Plan};
-use ticklake_core::time::{DAY, MINUTE, clamped, parse_span, show_date, show_timestamp};
+use ticklake_core::time::{MINUTE, midnight, parse_span, show_date, show_timestamp};
 use ticklake_core::{Batch, Catalog, Context, Error, Expr, Result, Table, Type, Value};
 use ticklake_ingest::is_price;
 use ticklake_store::DateSummary;
@@ -181,7 +181,6 @@ impl Checker<'_> {
             let parsed = ticklake_q::parse(text, 0)?;
             Ok(parsed.rewrite(&mut |expr| if let Expr::Column(name) = expr { Some(column(name)) } else { None }))
         };
-        let midnight = |date: i64| clamped(i128::from(date) * i128::from(DAY));
         let during =
             Operator::During { column: self.time.to_owned(), period: Period::of(midnight(date)..midnight(date + 1)) };
         let mut plan = Plan::Scan(self.table.name.clone()).then(during);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
-use ticklake_core::time::{ALL_TIME, DAY, clamped, parse_date};
+use ticklake_core::time::{ALL_TIME, midnight, parse_date};
 use ticklake_core::{Error, Result};
 use toml::Spanned;
 use toml::de::DeValue;
@@ -184,7 +184,7 @@ impl Section<'_, '_> {
     fn midnight(&self, name: &str) -> Result<Option<i64>> {
         self.read(name, "a date such as 2024-01-01", |value| {
             let text = value.as_datetime().map(ToString::to_string).or(value.as_str().map(str::to_owned))?;
-            Some(clamped(i128::from(parse_date(text.as_bytes())?) * i128::from(DAY)))
+            parse_date(text.as_bytes()).map(midnight)
         })
     }
 }
@@ -192,6 +192,8 @@ impl Section<'_, '_> {
 #[cfg(test)]
 mod tests {
     use std::path::Path;
+
+    use ticklake_core::time::DAY;
 
     use super::*;
     use crate::Settings;

@@ -40,6 +40,11 @@ pub fn clamped(nanoseconds: i128) -> i64 {
     nanoseconds.clamp(ALL_TIME.start.into(), ALL_TIME.end.into()) as i64
 }
 
+/// When a UTC date begins, as the bound of a range.
+pub fn midnight(date: i64) -> i64 {
+    clamped(i128::from(date) * i128::from(DAY))
+}
+
 /// The time now.
 pub fn now() -> i64 {
     clamped(jiff::Timestamp::now().as_nanosecond())

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ticklake_core::expr::{Comparison, Function, Node, RowFunction, Shape, Typed};
 use ticklake_core::order::float_order;
-use ticklake_core::time::{DAY, clamped};
+use ticklake_core::time::midnight;
 use ticklake_core::{Dictionary, NULL, Type, Value};
 
 use crate::eval;
@@ -96,9 +96,8 @@ fn of_column(value: &Typed, values: RangeInclusive<i64>) -> Option<Allowed> {
         (Node::Call(Function::Row(RowFunction::Cast(_)), _), [inner]) => match (inner.ty, value.ty) {
             (Type::Boolean | Type::Int, Type::Int | Type::Long) => of_column(inner, values),
             (Type::Timestamp, Type::Date) => {
-                let midnight = |date: i128| clamped(date * i128::from(DAY));
-                let start = if *values.start() == NULL { NULL } else { midnight((*values.start()).into()) };
-                of_column(inner, start..=midnight(i128::from(*values.end()) + 1) - 1)
+                let start = if *values.start() == NULL { NULL } else { midnight(*values.start()) };
+                of_column(inner, start..=midnight(values.end().saturating_add(1)) - 1)
             }
             _ => None,
         },
