@@ -64,7 +64,8 @@ impl Ranks {
             return (rows.collect(), words);
         }
         // The later keys are often in order already, as ids are within a bucket and times within an id.
-        for shift in [minor_bits, 0].into_iter().skip(usize::from(minor_bits == 0 || minor_bits == bits)) {
+        let by_first_key = (1..bits).contains(&minor_bits).then_some(minor_bits);
+        for shift in by_first_key.into_iter().chain([0]) {
             if bits - shift <= MOST_BUCKET_BITS.min(words.len().ilog2() + 2) {
                 let mut order = vec![0; words.len()];
                 deal(rows.clone(), &mut order, 1 << (bits - shift), |&row| (words[row as usize] >> shift) as usize);

@@ -6,6 +6,7 @@
 //!
 //! - `planner` turns a plan into a [`Stream`] of tasks, leaving a scan's order open until an operator needs one.
 //! - `scan` cuts ticks into regions and reads them.
+//! - `search` finds where edges fall among times, and `lanes` holds the explicit vectors.
 //! - `eval` computes expressions, and `aggregate` defines each aggregate once.
 //! - `group`, `series` and `operators` are the operators.
 

@@ -64,11 +64,20 @@ impl Column {
 
 /// If there are gaps, one of `texts` is null, which a sorted dictionary then has as its first code.
 fn combine_text(texts: &[&Text], rows: &(impl Selection + ?Sized)) -> Text {
-    match Text::over_one_dictionary(texts) {
-        Some(texts) => texts[0].with_codes(rows.of(&texts.iter().map(|text| &text.codes()[..]).collect::<Vec<_>>(), 0)),
-        None => Text::plain(
-            rows.cells().map(|(column, row)| if row == NO_ROW { "" } else { texts[column].get(row as usize) }),
-        ),
+    let by_codes = |texts: Vec<Text>| {
+        texts[0].with_codes(rows.of(&texts.iter().map(|text| &text.codes()[..]).collect::<Vec<_>>(), 0))
+    };
+    if let Some(texts) = Text::over_one_dictionary(texts) {
+        return by_codes(texts);
+    }
+    let value = |(text, row): (usize, u32)| if row == NO_ROW { "" } else { texts[text].get(row as usize) };
+    let values: Vec<&str> = rows.cells().map(value).collect();
+    // Rows may repeat a long text, which is then not copied for each.
+    let held: usize = texts.iter().map(|text| text.dictionary().entries().value_data().len()).sum();
+    if values.iter().map(|value| value.len()).sum::<usize>() > held {
+        by_codes(Text::unify(texts))
+    } else {
+        Text::plain(values)
     }
 }
 
@@ -121,5 +130,18 @@ impl Selection for [(usize, &[u32])] {
 
     fn has_gaps(&self) -> bool {
         self.iter().any(|(_, rows)| rows.contains(&NO_ROW))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_text_that_many_rows_pick_is_held_once() {
+        let (long, rows) = ("z".repeat(1000), [0, NO_ROW, 1].repeat(1000));
+        let picked = Column::text(Type::String, Text::plain([&long, "a"])).take_or_null(&rows);
+        assert!(picked.as_text().iter().eq([&long, "", "a"].repeat(1000)));
+        assert_eq!(picked.as_text().dictionary().len(), 3);
     }
 }

@@ -186,7 +186,8 @@ impl Fold for SmallSum {
 
     #[inline(always)]
     fn of_rows<S: Simd>(simd: S, values: &[i64], rows: Range<usize>) -> i64 {
-        int_total(simd, values, rows).0.0 as i64
+        let (Wide(total), _) = int_total(simd, values, rows);
+        total as i64
     }
 
     fn finish(&self, sums: &[i64]) -> Result<Column> {

@@ -138,9 +138,7 @@ impl Grouper {
         };
         let context = ticks.context.clone();
         let tasks = lazily(move || {
-            let (context, mut scan) = (ticks.context.clone(), ticks.open(&self.reads())?);
-            scan.gives_extremes = true;
-            let scan = Arc::new(scan);
+            let (context, scan) = (ticks.context.clone(), Arc::new(ticks.with_extremes().open(&self.reads())?));
             Ok(match Whole::new(&self, &scan, &context) {
                 Some(whole) => whole.tasks(),
                 None => waves::of_scan(self, scan, nothing, context),

@@ -10,11 +10,13 @@ use super::Grouper;
 use super::panes::{Panes, Shape};
 use super::partial::{Body, Partial};
 use crate::MORSEL_ROWS;
-use crate::scan::{Region, Scan};
+use crate::scan::{Region, Runs, Scan};
 use crate::stream::{Task, Tasks, flatten, run_all};
 
 /// The fewest morsels in a wave, so that threads seldom wait for the last of them.
 pub(super) const WAVE_MORSELS: usize = 24;
+/// Beside this much memory, a wave's partials are small even if each tick is a group of its own.
+const AMPLE_BYTES: usize = 4 << 30;
 /// Entries are arranged in pieces of about this many, which stay in cache.
 pub(super) const ARRANGED_ENTRIES: usize = 1 << 15;
 /// Each piece looks through all the entries for its own, so there are never more pieces than this.
@@ -23,7 +25,7 @@ const MOST_PIECES: usize = 16;
 const WAITING_ENTRIES: usize = 1 << 19;
 
 /// Some morsels' partials, and the time before which no later morsel has a tick.
-type Feed = Box<dyn Iterator<Item = Result<(Vec<Task<Vec<Partial>>>, Option<i64>)>> + Send>;
+type Feed = Box<dyn Iterator<Item = Result<(Vec<Task<Vec<Arc<Partial>>>>, Option<i64>)>> + Send>;
 
 struct Waves {
     grouper: Arc<Grouper>,
@@ -43,20 +45,20 @@ pub(super) fn of_stream(grouper: Arc<Grouper>, input: Tasks, nothing: Option<Sch
     let partial = grouper.clone();
     let partials = input.map(move |task| {
         let grouper = partial.clone();
-        Ok((vec![task?.then(move |batch| Ok(vec![grouper.partial(&batch, None)?]))], None))
+        Ok((vec![task?.then(move |batch| Ok(vec![Arc::new(grouper.partial(&batch, None)?)]))], None))
     });
     run(grouper, Box::new(partials), nothing, context)
 }
 
 /// The result's tasks, from ticks.
 pub(super) fn of_scan(grouper: Arc<Grouper>, scan: Arc<Scan>, nothing: Option<Schema>, context: Context) -> Tasks {
-    let (partial, sees_order) = (grouper.clone(), grouper.outputs.sees_order());
+    let (partial, sees_order, limits) = (grouper.clone(), grouper.outputs.sees_order(), context.clone());
     let slabs = scan.clone().cut_by_slab(identity).map(move |slab| {
         let task = |region: Region| {
-            let (grouper, scan) = (partial.clone(), scan.clone());
+            let (grouper, scan, context) = (partial.clone(), scan.clone(), limits.clone());
             Task::new(region.weight, move || {
                 let read = if sees_order { vec![scan.read(&region)?] } else { scan.read_apart(&region)? };
-                read.iter().map(|(batch, runs)| grouper.partial(batch, Some((runs, &scan.ids)))).collect()
+                grouper.partials(&read, &scan, &context)
             })
         };
         slab.map(|slab| (slab.regions.into_iter().map(task).collect(), Some(slab.end)))
@@ -76,16 +78,15 @@ impl Waves {
     fn next_tasks(&mut self) -> Result<Option<Vec<Task>>> {
         let Some(mut feed) = self.feed.take() else { return Ok(None) };
         let (mut tasks, mut complete_before, mut is_last) = (Vec::new(), None, false);
-        // Where the last wave left little to hold, a longer one has threads wait for each other less often.
-        let is_light = self.grouper.outputs.folded().is_some() && (1..ARRANGED_ENTRIES / 4).contains(&self.entries());
-        while tasks.len() < WAVE_MORSELS * if is_light { 6 } else { 1 } && !is_last {
+        let wanted = self.wave_morsels();
+        while tasks.len() < wanted && !is_last {
             match feed.next().transpose()? {
                 Some((more, end)) => (_, complete_before) = (tasks.extend(more), end),
                 None => is_last = true,
             }
         }
         let partials = run_all(tasks, &self.context)?;
-        self.waiting.extend(partials.into_iter().flatten().filter(|partial| !partial.panes.is_empty()).map(Arc::new));
+        self.waiting.extend(partials.into_iter().flatten().filter(|partial| !partial.panes.is_empty()));
         self.context.check_memory(self.waiting.iter().map(|partial| partial.bytes() * 2).sum(), "grouping")?;
         if is_last {
             return self.last_tasks().map(Some);
@@ -100,6 +101,12 @@ impl Waves {
         self.merge_if_crowded()?;
         self.feed = Some(feed);
         Ok(Some(tasks))
+    }
+
+    /// If the last wave left little to hold and there is room to be wrong, a longer one has threads wait less often.
+    fn wave_morsels(&self) -> usize {
+        let is_light = self.grouper.outputs.folded().is_some() && (1..ARRANGED_ENTRIES / 4).contains(&self.entries());
+        if is_light && self.context.limits().memory >= AMPLE_BYTES { 4 * WAVE_MORSELS } else { WAVE_MORSELS }
     }
 
     /// The first pane that a bucket which has not been given out may need.
@@ -156,16 +163,31 @@ impl Waves {
 
     /// Without this, a long range with few buckets would hold an entry for each id and date.
     fn merge_if_crowded(&mut self) -> Result<()> {
-        let Some(folded) = self.grouper.outputs.folded().filter(|_| self.entries() > self.merge_above) else {
-            return Ok(());
-        };
-        let groups = self.grouper.arrange(&self.waiting, &(self.first_pane()..=i64::MAX));
-        let count = groups.buckets.len();
-        let body = Body::States(if count > 0 { groups.states(folded, &self.context)? } else { Vec::new() });
-        self.waiting =
-            (count > 0).then(|| Arc::new(Partial::new(groups.buckets, groups.keys, body))).into_iter().collect();
-        self.merge_above = WAITING_ENTRIES.max(count * 3);
+        if self.entries() > self.merge_above
+            && let Some(merged) = self.grouper.merged(&self.waiting, self.first_pane(), &self.context)?
+        {
+            self.merge_above = WAITING_ENTRIES.max(merged.panes.len() * 3);
+            self.waiting = (!merged.panes.is_empty()).then(|| Arc::new(merged)).into_iter().collect();
+        }
         Ok(())
+    }
+}
+
+impl Grouper {
+    /// One partial with an entry for each group of several, from a pane on, if they hold states.
+    fn merged(&self, partials: &[Arc<Partial>], first_pane: i64, context: &Context) -> Result<Option<Partial>> {
+        let Some(folded) = self.outputs.folded() else { return Ok(None) };
+        let groups = self.arrange(partials, &(first_pane..=i64::MAX));
+        let body = Body::States(if groups.buckets.is_empty() { Vec::new() } else { groups.states(folded, context)? });
+        Ok(Some(Partial::new(groups.buckets, groups.keys, body)))
+    }
+
+    /// A region's partials. If its segments were read apart, their states are merged at once, so as to take no more room.
+    fn partials(&self, read: &[(Batch, Runs)], scan: &Scan, context: &Context) -> Result<Vec<Arc<Partial>>> {
+        let partial = |(batch, runs): &(Batch, Runs)| Ok(Arc::new(self.partial(batch, Some((runs, &scan.ids)))?));
+        let partials = read.iter().map(partial).collect::<Result<Vec<_>>>()?;
+        let merged = if partials.len() > 1 { self.merged(&partials, i64::MIN, context)? } else { None };
+        Ok(merged.map_or(partials, |merged| vec![Arc::new(merged)]))
     }
 }
 

@@ -30,7 +30,7 @@ impl Planner {
                 let stream_wanted = wanted.and([ticks.time()]);
                 keys.iter().try_for_each(|key| ticks.schema().index(&key.column).map(drop))?;
                 if let Some(limit) = limit {
-                    *ticks = ticks.then(Step::Top(Top::new(keys.clone(), limit)));
+                    *ticks = ticks.with_extremes().then(Step::Top(Top::new(keys.clone(), limit)));
                 }
                 operators::sort(ticks.in_stored_order(&stream_wanted), &keys)
             }

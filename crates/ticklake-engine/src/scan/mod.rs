@@ -2,7 +2,7 @@
 //!
 //! [`Ticks`] collects what is asked of a table: periods, conditions on the id, and steps that work row by row. Opening it
 //! gives a [`Scan`], which cuts the plane of ids and time into [`Region`]s and reads any region by itself. An operator
-//! picks the cut that suits it; how the ticks are spread over dates and segments never shows.
+//! picks the cut that suits it; how the ticks are spread over dates and segments shows only in the rounding of floats.
 
 mod conditions;
 mod cut;
@@ -68,6 +68,7 @@ pub(crate) struct Ticks {
     schema: Schema,
     /// Those of them that depend on the id alone, each in terms of the table's id column.
     of_id: Vec<Named>,
+    gives_extremes: bool,
 }
 
 impl Ticks {
@@ -86,6 +87,7 @@ impl Ticks {
             periods: Vec::new(),
             id_conditions: Vec::new(),
             steps: Vec::new(),
+            gives_extremes: false,
         })
     }
 
@@ -168,6 +170,11 @@ impl Ticks {
             step => self.steps.push(step),
         }
         self
+    }
+
+    /// Lets columns come with the extremes of their stored blocks, for a reader who can skip rows by them.
+    pub(crate) fn with_extremes(self) -> Self {
+        Self { gives_extremes: !self.options.as_written, ..self }
     }
 
     pub(crate) fn can_project(&self, columns: &[Named]) -> bool {

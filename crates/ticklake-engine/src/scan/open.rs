@@ -41,7 +41,7 @@ pub(crate) struct Scan {
     pub(super) symbols: Vec<(Field, Arc<Dictionary>)>,
     pub(super) tails: Tails,
     /// Whether columns come with the extremes of their stored blocks.
-    pub(crate) gives_extremes: bool,
+    pub(super) gives_extremes: bool,
 }
 
 /// Segments that overlap in time, in order of arrival. Usually there is one.
@@ -157,7 +157,7 @@ impl Ticks {
             ids,
             is_read: None,
             tails: Tails::default(),
-            gives_extremes: matches!(steps.first(), Some(Step::Top(_))),
+            gives_extremes: self.gives_extremes,
             time: Field::new(self.time, Type::Timestamp),
             id: Field::new(self.id, Type::Symbol),
             periods: self.periods,

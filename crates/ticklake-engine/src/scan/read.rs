@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ticklake_core::order::Grouping;
-use ticklake_core::{BLOCK_ROWS, Batch, Blocks, Column, Dictionary, Error, Field, Result, Schema, Text, Type};
+use ticklake_core::{BLOCK_ROWS, Batch, Blocks, Column, Dictionary, Error, Field, Result, Schema, Text, Type, simd};
 
 use super::late::{self, Piece};
 use super::open::Part;
@@ -78,6 +78,8 @@ struct Reader<'a> {
     sources: Vec<(&'a Part, Vec<Range<usize>>)>,
     /// If there are several, the rows by id: each a source, and a range of what is read from it.
     pieces: Vec<Piece>,
+    /// The id of each piece, until they are merged.
+    ids: Vec<u32>,
     loaded: Vec<(&'a str, Column)>,
     /// The loaded rows that count, in order, if that is not all of them as they stand.
     selection: Option<Vec<u32>>,
@@ -87,12 +89,13 @@ struct Reader<'a> {
 impl Scan {
     /// A region's rows after the scan's steps.
     pub(crate) fn read(&self, region: &Region) -> Result<(Batch, Runs)> {
-        self.finish(Reader::new(self, region, self.parts_in(&region.during), true)?)
+        self.finish(Reader::new(self, region, self.parts_in(&region.during))?.merged()?)
     }
 
     /// Like [`Scan::read`], for rows that will be sorted: an id's late ticks may follow its others.
     pub(super) fn read_unmerged(&self, region: &Region) -> Result<(Batch, Runs)> {
-        self.finish(Reader::new(self, region, self.parts_in(&region.during), self.is_corrected())?)
+        let reader = Reader::new(self, region, self.parts_in(&region.during))?;
+        self.finish(if self.is_corrected() { reader.merged()? } else { reader })
     }
 
     /// A region's rows for work that no order matters to. Segments that overlap are each read where they lie.
@@ -100,7 +103,7 @@ impl Scan {
         if self.is_corrected() || self.clusters_in(&region.during).iter().all(|cluster| cluster.parts.len() == 1) {
             return Ok(vec![self.read(region)?]);
         }
-        self.parts_in(&region.during).map(|part| self.finish(Reader::new(self, region, [part], false)?)).collect()
+        self.parts_in(&region.during).map(|part| self.finish(Reader::new(self, region, [part])?)).collect()
     }
 
     /// A correction is for the first tick that matches it, which is found by search.
@@ -126,11 +129,11 @@ impl Scan {
 }
 
 impl<'a> Reader<'a> {
-    fn new(scan: &'a Scan, region: &Region, parts: impl IntoIterator<Item = &'a Part>, merges: bool) -> Result<Self> {
+    fn new(scan: &'a Scan, region: &Region, parts: impl IntoIterator<Item = &'a Part>) -> Result<Self> {
         let (mut sources, mut ids, mut pieces) = (Vec::new(), Vec::new(), Vec::new());
         for part in parts {
             let (runs, source, mut end) = (scan.locate(part, &region.ids, &region.during, 0)?, sources.len(), 0);
-            ids.extend(runs.iter().map(|run| run.id - region.ids.start));
+            ids.extend(runs.iter().map(|run| run.id));
             pieces.extend(runs.iter().map(|run| {
                 end += run.rows.len();
                 (source, end - run.rows.len()..end)
@@ -141,27 +144,23 @@ impl<'a> Reader<'a> {
             sources.extend((!ranges.is_empty()).then_some((part, ranges)));
         }
         if !ids.is_sorted() {
-            let order = Grouping::by_labels(&ids, region.ids.len()).order;
+            let order = Grouping::by_labels(&simd::map(&ids, |id| id - region.ids.start), region.ids.len()).order;
             (ids, pieces) = order.iter().map(|&piece| (ids[piece as usize], pieces[piece as usize].clone())).unzip();
         }
-        ids.iter_mut().for_each(|id| *id += region.ids.start);
         let runs = Runs::of_pieces(&ids, pieces.iter().map(|(_, piece)| piece.len()))?;
-        let overlap = sources.windows(2).any(|pair| pair[1].0.segment.during().start < pair[0].0.segment.during().end);
-        let mut reader = Self { scan, sources, pieces, loaded: Vec::new(), selection: None, runs };
-        if overlap && merges {
-            reader.merge_late_ticks(&ids)?;
-        }
-        Ok(reader)
+        Ok(Self { scan, sources, pieces, ids, loaded: Vec::new(), selection: None, runs })
     }
 
-    /// `ids` has the id of each piece.
-    fn merge_late_ticks(&mut self, ids: &[u32]) -> Result<()> {
-        let times = self.sources.iter().map(|(part, ranges)| part.segment.read(&self.scan.time, ranges));
-        match late::fit_in(&self.pieces, ids, &times.collect::<Result<Vec<_>>>()?) {
-            Some(pieces) => self.pieces = pieces,
-            None => self.selection = late::order(&self.load(&self.scan.time)?, self.runs.ranges()),
+    /// Puts each id's ticks in order of time. Where segments overlap, they have so far come in order of arrival.
+    fn merged(mut self) -> Result<Self> {
+        if self.sources.windows(2).any(|pair| pair[1].0.segment.during().start < pair[0].0.segment.during().end) {
+            let times = self.sources.iter().map(|(part, ranges)| part.segment.read(&self.scan.time, ranges));
+            match late::fit_in(&self.pieces, &self.ids, &times.collect::<Result<Vec<_>>>()?) {
+                Some(pieces) => self.pieces = pieces,
+                None => self.selection = late::order(&self.load(&self.scan.time)?, self.runs.ranges()),
+            }
         }
-        Ok(())
+        Ok(self)
     }
 
     fn keep(&mut self, mut kept: Vec<u32>) {

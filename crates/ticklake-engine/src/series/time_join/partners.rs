@@ -47,7 +47,7 @@ impl Partners {
     /// Adds the partners of leading ticks that all see the first of the `others`.
     fn add(&mut self, join: &TimeJoin, (leading, own): (&Part, Range<usize>), (part, others): (&Part, Range<usize>)) {
         let (found, shift) = (self.rows.len(), sees_ties(join, leading, part).into());
-        // A partner is the row before the first that is too late, and so the first whose next is.
+        // The partner is the first row whose next is too late. The last row has no next, and is what the search ends on.
         let (ticks, next) = (&leading.compared(join.policy)[own.clone()], &part.compared(join.policy)[1..]);
         search::positions(ticks, shift, next, others.start..others.end - 1, &mut self.rows);
 
