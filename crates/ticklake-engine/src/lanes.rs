@@ -11,7 +11,7 @@ use ticklake_core::simd::{Bits, prefetch};
 
 pub(crate) const LANES: usize = 8;
 /// How far ahead of a loop memory is requested. The processor's own prefetching stops at every page.
-pub(crate) const PREFETCHED_ROWS: usize = 256;
+const PREFETCHED_ROWS: usize = 256;
 
 /// Up to eight neighbouring rows. Lanes past the last row read as null, which every aggregate already skips.
 #[derive(Clone, Copy)]

@@ -7,10 +7,12 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, Simd, dispatch, i64x8, mask64x8, u32x8};
 use ticklake_core::simd::prefetch;
 
-use crate::lanes::{LANES, PREFETCHED_ROWS};
+use crate::lanes::LANES;
 
 /// With more times than this for each edge, searching for each beats walking through them all.
 const WALKED_TIMES: usize = 32;
+/// How far ahead of a merge memory is requested. Each step waits for the last, so the processor cannot look ahead itself.
+const PREFETCHED_ROWS: usize = 640;
 /// How many searches go in step.
 const IN_STEP: usize = 256;
 

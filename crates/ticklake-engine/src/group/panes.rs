@@ -88,6 +88,12 @@ impl Panes {
         grid.edge((bucket + 1) * i128::from(*size) - i128::from(window.unwrap_or(*size)))
     }
 
+    /// About how many panes a day touches.
+    pub(super) fn in_a_day(&self) -> usize {
+        let width = self.buckets.grid.exact_edge(self.units.into()) - self.buckets.grid.exact_edge(0);
+        (i128::from(time::DAY) / width.max(1)) as usize + 2
+    }
+
     /// About how many nanoseconds a bucket or its window lasts, whichever is longer.
     pub(super) fn width(&self) -> i64 {
         let Buckets { grid, size, window, .. } = &self.buckets;

@@ -4,13 +4,14 @@ use std::convert::identity;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use ticklake_core::expr::{Node, Typed};
 use ticklake_core::{Batch, Context, Result, Schema};
 
 use super::Grouper;
 use super::panes::{Panes, Shape};
 use super::partial::{Body, Partial};
 use crate::MORSEL_ROWS;
-use crate::scan::{Region, Runs, Scan};
+use crate::scan::{Region, Runs, SLAB_ROWS, Scan};
 use crate::stream::{Task, Tasks, flatten, run_all};
 
 /// The fewest morsels in a wave, so that threads seldom wait for the last of them.
@@ -53,15 +54,24 @@ pub(super) fn of_stream(grouper: Arc<Grouper>, input: Tasks, nothing: Option<Sch
 /// The result's tasks, from ticks.
 pub(super) fn of_scan(grouper: Arc<Grouper>, scan: Arc<Scan>, nothing: Option<Schema>, context: Context) -> Tasks {
     let (partial, sees_order, limits) = (grouper.clone(), grouper.outputs.sees_order(), context.clone());
-    let slabs = scan.clone().cut_by_slab(identity).map(move |slab| {
-        let task = |region: Region| {
-            let (grouper, scan, context) = (partial.clone(), scan.clone(), limits.clone());
+    // Cutting a date in time lets its early groups go, but has every small id searched and copied.
+    let rows = if grouper.has_few_groups(&scan) { usize::MAX } else { SLAB_ROWS };
+    let slabs = scan.clone().cut_by_slab(rows, identity).flat_map(move |slab| {
+        let task = |region: &Region| {
+            let (grouper, scan, context, region) = (partial.clone(), scan.clone(), limits.clone(), region.clone());
             Task::new(region.weight, move || {
                 let read = if sees_order { vec![scan.read(&region)?] } else { scan.read_apart(&region)? };
                 grouper.partials(&read, &scan, &context)
             })
         };
-        slab.map(|slab| (slab.regions.into_iter().map(task).collect(), Some(slab.end)))
+        match slab {
+            Ok(slab) => {
+                let mut waves = slab.regions.chunks(4 * WAVE_MORSELS).map(|regions| regions.iter().map(task).collect());
+                let last = (waves.next_back().unwrap_or_default(), Some(slab.end));
+                waves.map(|tasks| (tasks, None)).chain([last]).map(Ok).collect()
+            }
+            Err(error) => vec![Err(error)],
+        }
     });
     run(grouper, Box::new(slabs), nothing, context)
 }
@@ -174,6 +184,16 @@ impl Waves {
 }
 
 impl Grouper {
+    /// Whether the states of all a date's groups are sure to take little room.
+    fn has_few_groups(&self, scan: &Scan) -> bool {
+        let with_key = |groups: usize, key: &Typed| match &key.node {
+            Node::Column(name) => groups.checked_mul(scan.most_values(name)?),
+            _ => None,
+        };
+        let groups = self.keys.iter().try_fold(self.panes.as_ref().map_or(1, Panes::in_a_day), with_key);
+        self.outputs.folded().is_some() && groups.is_some_and(|groups| groups <= WAITING_ENTRIES)
+    }
+
     /// One partial with an entry for each group of several, from a pane on, if they hold states.
     fn merged(&self, partials: &[Arc<Partial>], first_pane: i64, context: &Context) -> Result<Option<Partial>> {
         let Some(folded) = self.outputs.folded() else { return Ok(None) };

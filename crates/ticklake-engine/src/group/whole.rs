@@ -17,7 +17,7 @@ use super::waves::{ARRANGED_ENTRIES, WAVE_MORSELS, split};
 use crate::MORSEL_ROWS;
 use crate::eval::Scope;
 use crate::ranges::Ranges;
-use crate::scan::{Region, Scan};
+use crate::scan::{Region, SLAB_ROWS, Scan};
 use crate::stream::{Task, Tasks, flatten, run_all};
 
 /// A slab's rows are held until it is done, and a tick may make this many, each in the window of another bucket.
@@ -59,7 +59,7 @@ impl Whole {
 
     pub(super) fn tasks(self: Arc<Self>) -> Tasks {
         let whole = self.clone();
-        let mut slabs = self.scan.clone().cut_by_slab(move |time| whole.panes.edge_after(time));
+        let mut slabs = self.scan.clone().cut_by_slab(SLAB_ROWS, move |time| whole.panes.edge_after(time));
         let mut wave = move || {
             let (mut tasks, mut counts) = (Vec::new(), Vec::new());
             while tasks.len() < WAVE_MORSELS

@@ -11,8 +11,8 @@ use super::{Region, Scan};
 use crate::MORSEL_ROWS;
 use crate::operators::Step;
 
-/// A date with more ticks than this is aggregated in several slabs of time, which bounds the partial results held.
-const SLAB_ROWS: usize = 1 << 22;
+/// A date with more ticks than this is worked on in several slabs of time, which bounds the results held.
+pub(crate) const SLAB_ROWS: usize = 1 << 22;
 /// A slice of time across all ids searches each id's run, so it should hold this many ticks of each on average.
 const TICKS_PER_SEARCH: usize = 64;
 /// A run shorter than this is weighed whole: searching it would cost more than the estimate is worth.
@@ -63,11 +63,12 @@ pub(super) fn gather_ids(
 }
 
 impl Scan {
-    /// Slabs in order of time, each cut by id. This follows the stored order, so it copies least.
+    /// Slabs of about so many `rows`, in order of time, each cut by id. This follows the stored order, so it copies least.
     ///
     /// Every cut in time is moved on to where `snap` says.
     pub(crate) fn cut_by_slab(
         self: Arc<Self>,
+        rows: usize,
         snap: impl Fn(i64) -> i64 + Send,
     ) -> impl Iterator<Item = Result<Slab>> + Send {
         let mut start = ALL_TIME.start;
@@ -83,7 +84,7 @@ impl Scan {
                 regions.retain(|region| !region.during.is_empty());
                 Ok(Slab { end: during.end, regions })
             };
-            match self.cut_in_time(span, SLAB_ROWS) {
+            match self.cut_in_time(span, rows) {
                 Ok(slabs) => slabs.into_iter().map(slab).collect(),
                 Err(error) => vec![Err(error)],
             }
@@ -181,7 +182,7 @@ impl Scan {
 
     /// Cuts a region into slices of time of about `target` ticks each, at the quantiles of a sample.
     pub(super) fn cut_in_time(&self, region: Region, target: usize) -> Result<Vec<Region>> {
-        let is_small = |weight: usize| weight <= target + target / 2;
+        let is_small = |weight: usize| weight <= target.saturating_add(target / 2);
         if is_small(region.weight) {
             return Ok(vec![region]);
         }

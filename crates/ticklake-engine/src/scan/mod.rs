@@ -19,9 +19,10 @@ use std::convert::identity;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
+pub(crate) use cut::SLAB_ROWS;
 pub use memory::hold;
 pub(crate) use open::Scan;
-pub(crate) use reach::{Reach, cut_series};
+pub(crate) use reach::{Reach, cut_series, cut_weighted};
 pub(crate) use read::Runs;
 use ticklake_core::expr::Function;
 use ticklake_core::plan::{Corrections, Named, Period};
@@ -218,7 +219,8 @@ impl Ticks {
     /// The rows slab by slab, and within each by id. Those of one id and time come in order of arrival.
     pub(crate) fn in_stored_order(self, wanted: &Wanted) -> Stream {
         self.stream(wanted, |scan| {
-            scan.clone().tasks(scan.cut_by_slab(identity).map(|slab| Ok(slab?.regions)), Scan::read_unmerged_rows)
+            scan.clone()
+                .tasks(scan.cut_by_slab(SLAB_ROWS, identity).map(|slab| Ok(slab?.regions)), Scan::read_unmerged_rows)
         })
     }
 

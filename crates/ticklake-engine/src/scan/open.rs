@@ -90,6 +90,12 @@ impl Part {
 }
 
 impl Scan {
+    /// The most values that a stored column can have, if it is the id or a symbol that is read.
+    pub(crate) fn most_values(&self, column: &str) -> Option<usize> {
+        let mut symbols = self.symbols.iter().map(|(field, values)| (field, values)).chain([(&self.id, &self.ids)]);
+        symbols.find(|(field, _)| field.name == column).map(|(_, values)| values.len())
+    }
+
     /// Takes on another scan's list of ids, before anything is read, so that their regions and codes agree.
     pub(crate) fn widen_ids(&mut self, ids: &Arc<Dictionary>) {
         let mut is_read = vec![false; ids.len()];

@@ -17,6 +17,9 @@ use crate::MORSEL_ROWS;
 /// A region's ticks of each input: under a morsel, since frames are held beside them. Tuned on window-join.
 const SERIES_ROWS: usize = MORSEL_ROWS / 4 * 3;
 
+/// So many ticks that are looked up where they lie cost about as much as one that gives a row. Tuned on asof-join.
+const LOOKUPS_PER_TICK: usize = 4;
+
 /// A longer tail is not kept, so that those of a scan stay small beside its ticks.
 const MOST_TAIL_ROWS: usize = 1024;
 
@@ -36,10 +39,25 @@ pub(crate) struct Reach {
 ///
 /// `extra` is the work for an id beside its ticks. With no `reach`, an id is never cut.
 pub(crate) fn cut_series(scans: &[&Scan], extra: usize, reach: Option<Reach>) -> Result<Vec<Region>> {
+    cut_weighted(scans, extra, |_| false, reach)
+}
+
+/// Like [`cut_series`], where the ticks of some scans are only looked up, and so count for less.
+pub(crate) fn cut_weighted(
+    scans: &[&Scan],
+    extra: usize,
+    is_looked_up: impl Fn(usize) -> bool,
+    reach: Option<Reach>,
+) -> Result<Vec<Region>> {
     let weights = scans.iter().map(|scan| scan.weights(&ALL_TIME)).collect::<Result<Vec<_>>>()?;
-    let totals = (0..scans[0].ids.len()).map(|id| extra + weights.iter().map(|weights| weights[id]).sum::<usize>());
+    let total = |weight: &dyn Fn(usize) -> usize| {
+        (0..scans.len())
+            .map(|scan| if is_looked_up(scan) { weight(scan) / LOOKUPS_PER_TICK } else { weight(scan) })
+            .sum::<usize>()
+    };
+    let totals = (0..scans[0].ids.len()).map(|id| extra + total(&|scan| weights[scan][id]));
     let dates = scans.iter().map(|scan| scan.clusters.len()).max().unwrap_or(0);
-    let large = if reach.is_some() { MORSEL_ROWS.min(dates.max(1) * UNCOPIED_ROWS) * scans.len() } else { MORSEL_ROWS };
+    let large = if reach.is_some() { total(&|_| MORSEL_ROWS.min(dates.max(1) * UNCOPIED_ROWS)) } else { MORSEL_ROWS };
     // A join reads a morsel of each input: every batch of a result has a price, which one thread pays.
     let target = SERIES_ROWS * scans.len();
     gather_ids(totals, &ALL_TIME, target, large, |region| {

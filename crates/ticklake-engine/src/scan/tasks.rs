@@ -8,7 +8,7 @@ use ticklake_core::{Batch, Context, Result};
 
 use super::conditions::passing_share;
 use super::cut::Slab;
-use super::{Region, Scan};
+use super::{Region, SLAB_ROWS, Scan};
 use crate::stream::{Task, Tasks, flatten, in_order, run_all};
 
 type Read = fn(&Scan, &Region) -> Result<Batch>;
@@ -75,6 +75,6 @@ impl Scan {
             let kept = Batch::concat(first.schema(), &kept);
             Ok(in_order(&kept, &scan.tick_order(&kept)?))
         };
-        flatten(self.cut_by_slab(identity).map(sift))
+        flatten(self.cut_by_slab(SLAB_ROWS, identity).map(sift))
     }
 }

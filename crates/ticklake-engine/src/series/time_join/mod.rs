@@ -16,7 +16,7 @@ use super::align::{Aligned, align, shared_keys};
 use super::{Columns, Input, Picker, columns_in, open_together, stream_of};
 use crate::Stream;
 use crate::planner::{Planner, expect};
-use crate::scan::{Reach, Region, Runs, Scan, cut_series};
+use crate::scan::{Reach, Region, Runs, Scan, cut_weighted};
 
 /// A join at work.
 struct Joiner {
@@ -83,8 +83,8 @@ pub(crate) fn join_by_time(planner: &Planner, input: &Plan, join: &TimeJoin) -> 
     let open = move || {
         let scans = open_together(inputs, &joiner.join.series, |side| joiner.join.sides[side].leads)?;
         // A key's latest tick may lie any number of ticks back.
-        let regions =
-            cut_series(&scans.iter().collect::<Vec<_>>(), 0, joiner.join.keys.is_empty().then(Reach::default))?;
+        let reach = joiner.join.keys.is_empty().then(Reach::default);
+        let regions = cut_weighted(&Vec::from_iter(&scans), 0, |input| joiner.is_looked_up(input), reach)?;
         Ok(((joiner, scans), regions))
     };
     Ok(stream_of(schema, &planner.context, open, |(joiner, scans), region| joiner.join(scans, region)))
@@ -96,6 +96,11 @@ fn key_of(join: &TimeJoin, expr: &Typed) -> Option<usize> {
 }
 
 impl Joiner {
+    /// Whether an input can be left where it lies: it does not lead, and no keys arrange it.
+    fn is_looked_up(&self, input: usize) -> bool {
+        !self.leaders.contains(&input) && self.join.keys.is_empty()
+    }
+
     fn join(&self, scans: &[Scan], region: &Region) -> Result<Batch> {
         let parts = self.read(scans, region)?;
         let of_input = |input| parts.iter().filter(|part| part.input == input).collect();
@@ -121,8 +126,7 @@ impl Joiner {
             if region.during.start > ALL_TIME.start && self.leaders != [input] {
                 read.push((input, scan.read_tail(&region.ids, region.during.start, 1)?));
             }
-            let is_whole = self.leaders.contains(&input) || !self.join.keys.is_empty();
-            for piece in if is_whole { vec![region.clone()] } else { scan.cut_by_date(region) } {
+            for piece in if self.is_looked_up(input) { scan.cut_by_date(region) } else { vec![region.clone()] } {
                 read.push((input, scan.read(&piece)?));
             }
         }
