@@ -216,11 +216,11 @@ impl Ticks {
         })
     }
 
-    /// The rows slab by slab, and within each by id. Those of one id and time come in order of arrival.
+    /// The rows date by date, and within each by id. Those of one id and time come in order of arrival.
     pub(crate) fn in_stored_order(self, wanted: &Wanted) -> Stream {
         self.stream(wanted, |scan| {
             scan.clone()
-                .tasks(scan.cut_by_slab(SLAB_ROWS, identity).map(|slab| Ok(slab?.regions)), Scan::read_unmerged_rows)
+                .tasks(scan.cut_by_slab(usize::MAX, identity).map(|slab| Ok(slab?.regions)), Scan::read_unmerged_rows)
         })
     }
 
