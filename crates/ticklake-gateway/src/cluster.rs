@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use ticklake_api::Level;
 use ticklake_core::plan::{Operator, Plan};
-use ticklake_core::time::{DAY, day_of};
+use ticklake_core::time::{day_of, midnight};
 use ticklake_core::{Batch, Catalog, Column, Context, Result};
 
 use crate::Site;
@@ -66,7 +66,7 @@ impl Cluster {
         let (mut edges, mut gathered) = (vec![during.start], 0);
         for (date, (extent, rows)) in &dates {
             if gathered > 0 && gathered + rows / 2 > target {
-                edges.push(date.saturating_mul(DAY));
+                edges.push(midnight(*date));
                 gathered = 0;
             }
             gathered += rows;
@@ -117,6 +117,6 @@ impl Cluster {
 fn whole_dates(during: &Range<i64>) -> Range<i64> {
     match during.is_empty() {
         true => 0..0,
-        false => day_of(during.start).saturating_mul(DAY)..(day_of(during.end - 1) + 1).saturating_mul(DAY),
+        false => midnight(day_of(during.start))..midnight(day_of(during.end - 1) + 1),
     }
 }

@@ -13,7 +13,7 @@ use std::ops::{Range, RangeInclusive};
 
 use ticklake_core::expr::Aggregate;
 use ticklake_core::plan::{Aggregation, Buckets, Grid, Named, Operator, Period, Plan};
-use ticklake_core::time::{DAY, MINUTE};
+use ticklake_core::time::{DAY, MINUTE, midnight};
 use ticklake_core::{Catalog, Expr, Field, Result, Table};
 
 pub(crate) use self::definitions::substitute;
@@ -147,7 +147,7 @@ impl Bars {
         let BarTable { stored, pieces, .. } = self.table(level);
         let (input, unit) =
             if level == Level::Minute { (&self.source, MINUTE) } else { (&self.minute.stored.name, DAY) };
-        let period = Period::of(dates.start().saturating_mul(DAY)..(dates.end() + 1).saturating_mul(DAY));
+        let period = Period::of(midnight(*dates.start())..midnight(dates.end() + 1));
         let (column, name, grid) = (self.time.clone(), self.time.clone(), Grid::Elapsed { origin: 0, unit });
         let aggregation = Aggregation {
             buckets: Some(Buckets { column, name, grid, size: 1, period: Period::ALL, window: None, rack: None }),

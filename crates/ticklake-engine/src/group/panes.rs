@@ -131,10 +131,9 @@ impl Panes {
         let mut cuts = Cuts { bounds: Vec::new(), panes: Vec::new(), runs: vec![0] };
         let mut locate = self.remembering();
         for Range { mut start, end } in runs.iter() {
-            let length = times[end - 1] - times[start];
             match self.even.filter(|(_, width)| divides_exactly(times[start], times[end - 1], *width)) {
                 Some((_, width)) => {
-                    let (pane, edge) = self.locate(times[start]);
+                    let ((pane, edge), length) = (self.locate(times[start]), times[end - 1] - times[start]);
                     if width.saturating_mul((end - start) as i64) / SEARCHED_ROWS <= length.max(width) {
                         cuts.divide(simd, times, start..end, pane, edge - width..edge);
                     } else {

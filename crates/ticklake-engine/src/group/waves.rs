@@ -16,6 +16,8 @@ use crate::stream::{Task, Tasks, flatten, run_all};
 
 /// The fewest morsels in a wave, so that threads seldom wait for the last of them.
 pub(super) const WAVE_MORSELS: usize = 24;
+/// The morsels in a wave that leaves little to hold. A date of more is fed in pieces of so many.
+const LONG_WAVE_MORSELS: usize = 4 * WAVE_MORSELS;
 /// Beside this much memory, a wave's partials are small even if each tick is a group of its own.
 const AMPLE_BYTES: usize = 4 << 30;
 /// Entries are arranged in pieces of about this many, which stay in cache.
@@ -53,12 +55,12 @@ pub(super) fn of_stream(grouper: Arc<Grouper>, input: Tasks, nothing: Option<Sch
 
 /// The result's tasks, from ticks.
 pub(super) fn of_scan(grouper: Arc<Grouper>, scan: Arc<Scan>, nothing: Option<Schema>, context: Context) -> Tasks {
-    let (partial, sees_order, limits) = (grouper.clone(), grouper.outputs.sees_order(), context.clone());
+    let (partial, sees_order, for_tasks) = (grouper.clone(), grouper.outputs.sees_order(), context.clone());
     // Cutting a date in time lets its early groups go, but has every small id searched and copied.
     let rows = if grouper.has_few_groups(&scan) { usize::MAX } else { SLAB_ROWS };
     let slabs = scan.clone().cut_by_slab(rows, identity).flat_map(move |slab| {
         let task = |region: &Region| {
-            let (grouper, scan, context, region) = (partial.clone(), scan.clone(), limits.clone(), region.clone());
+            let (grouper, scan, context, region) = (partial.clone(), scan.clone(), for_tasks.clone(), region.clone());
             Task::new(region.weight, move || {
                 let read = if sees_order { vec![scan.read(&region)?] } else { scan.read_apart(&region)? };
                 grouper.partials(&read, &scan, &context)
@@ -66,7 +68,8 @@ pub(super) fn of_scan(grouper: Arc<Grouper>, scan: Arc<Scan>, nothing: Option<Sc
         };
         match slab {
             Ok(slab) => {
-                let mut waves = slab.regions.chunks(4 * WAVE_MORSELS).map(|regions| regions.iter().map(task).collect());
+                let mut waves =
+                    slab.regions.chunks(LONG_WAVE_MORSELS).map(|regions| regions.iter().map(task).collect());
                 let last = (waves.next_back().unwrap_or_default(), Some(slab.end));
                 waves.map(|tasks| (tasks, None)).chain([last]).map(Ok).collect()
             }
@@ -116,7 +119,7 @@ impl Waves {
     /// If the last wave left little to hold and there is room to be wrong, a longer one has threads wait less often.
     fn wave_morsels(&self) -> usize {
         let is_light = self.grouper.outputs.folded().is_some() && (1..ARRANGED_ENTRIES / 4).contains(&self.entries());
-        if is_light && self.context.limits().memory >= AMPLE_BYTES { 4 * WAVE_MORSELS } else { WAVE_MORSELS }
+        if is_light && self.context.limits().memory >= AMPLE_BYTES { LONG_WAVE_MORSELS } else { WAVE_MORSELS }
     }
 
     /// The first pane that a bucket which has not been given out may need.

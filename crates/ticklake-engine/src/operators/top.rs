@@ -50,8 +50,10 @@ impl Top {
     /// The ascending rows that are still in the running.
     pub(super) fn rows(&self, batch: &Batch) -> Result<Vec<u32>> {
         let (first, count) = (batch.column(&self.keys[0].column)?, self.count());
-        self.raise_bound(&first.take(&self.candidates(first)));
-        let mut rows = self.candidates(first);
+        let hopeful = self.candidates(first);
+        let values = first.take(&hopeful);
+        self.raise_bound(&values);
+        let mut rows: Vec<u32> = self.candidates(&values).iter().map(|&place| hopeful[place as usize]).collect();
         if rows.len() > count {
             let keys = self.keys.iter().map(|key| Ok((batch.column(&key.column)?.take(&rows), key.descending)));
             let keys = keys.collect::<Result<Vec<_>>>()?;

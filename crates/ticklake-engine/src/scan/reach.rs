@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use ticklake_core::time::{ALL_TIME, DAY, day_of};
+use ticklake_core::time::{ALL_TIME, day_of, midnight};
 use ticklake_core::{Batch, Result};
 
 use super::cut::{UNCOPIED_ROWS, gather_ids};
@@ -86,9 +86,8 @@ impl Scan {
                 let enough = if slice.weight >= UNCOPIED_ROWS { UNCOPIED_ROWS } else { target / 2 };
                 if regions.is_empty() || (is_long && ticks >= enough.max(reach.ticks.saturating_mul(2))) {
                     // Midnight, if that lies between the two, divides other tables' ticks as it does these.
-                    let midnight = day_of(slice.during.start).saturating_mul(DAY);
                     let edge = regions.last_mut().map_or(ALL_TIME.start, |last| {
-                        last.during.end = midnight.max(span.end);
+                        last.during.end = midnight(day_of(slice.during.start)).max(span.end);
                         last.during.end
                     });
                     regions.push(Region { ids: whole.ids.clone(), during: edge..ALL_TIME.end, weight: 0 });

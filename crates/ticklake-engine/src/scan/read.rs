@@ -155,9 +155,13 @@ impl<'a> Reader<'a> {
     fn merged(mut self) -> Result<Self> {
         if self.sources.windows(2).any(|pair| pair[1].0.segment.during().start < pair[0].0.segment.during().end) {
             let times = self.sources.iter().map(|(part, ranges)| part.segment.read(&self.scan.time, ranges));
-            match late::fit_in(&self.pieces, &self.ids, &times.collect::<Result<Vec<_>>>()?) {
-                Some(pieces) => self.pieces = pieces,
-                None => self.selection = late::order(&self.load(&self.scan.time)?, self.runs.ranges()),
+            let times = times.collect::<Result<Vec<_>>>()?;
+            if let Some(pieces) = late::fit_in(&self.pieces, &self.ids, &times) {
+                self.pieces = pieces;
+            } else {
+                let times = Column::splice(Type::Timestamp, &Vec::from_iter(&times), &self.pieces);
+                self.selection = late::order(&times, self.runs.ranges());
+                self.loaded.push((&self.scan.time.name, times));
             }
         }
         Ok(self)
