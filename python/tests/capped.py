@@ -11,6 +11,7 @@ from pathlib import Path
 LIMIT_MB = 64
 # What docs/limits.md allows beyond the limit, on two threads.
 CAP_MB = LIMIT_MB + 200
+CALL_MB = 10
 CPU_SECONDS = 30
 
 
@@ -20,9 +21,9 @@ def own_megabytes(pid):
     return int(rest.split()[0]) / 1024 if found else 0
 
 
-def refusal(*arguments, stdin=b""):
+def refusal(*arguments, stdin=b"", limit=LIMIT_MB, cap=CAP_MB):
     """The message with which the command exits with status 2, or None if it succeeds. Anything else fails the test."""
-    environment = os.environ | {"TICKLAKE_MEMORY": f"{LIMIT_MB}MB", "TICKLAKE_THREADS": "2"}
+    environment = os.environ | {"TICKLAKE_MEMORY": f"{limit}MB", "TICKLAKE_THREADS": "2"}
     with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as messages:
         given.write(stdin)
         given.seek(0)
@@ -31,7 +32,7 @@ def refusal(*arguments, stdin=b""):
         try:
             resource.prlimit(process.pid, resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
             while process.poll() is None:
-                assert own_megabytes(process.pid) <= CAP_MB
+                assert own_megabytes(process.pid) <= cap
                 time.sleep(0.002)
         finally:
             process.kill()

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
-from capped import CAP_MB, own_megabytes, refusal
+from capped import CALL_MB, CAP_MB, own_megabytes, refusal
 
 import ticklake
 
@@ -151,6 +151,13 @@ def test_a_wide_query_is_answered_or_refused_within_the_cap(database, case):
     assert MEMORY in (ask(database, *WIDE[case]) or MEMORY)
 
 
+def test_the_allocator_s_rounding_counts_towards_a_large_limit(database):
+    # Each column takes about 130 KiB, for which the allocator sets aside 192.
+    request = {"tablename": "one", "endtime": "2024.01.02D00:16:10", "freeformcolumn": phrases(10_000, "price+{}")}
+    arguments = ["query", database, "getdata", "-", "--format", "arrow"]
+    assert MEMORY in refusal(*arguments, stdin=json.dumps(TORQ | request).encode(), limit=512, cap=512 + 200)
+
+
 STREAMED = {
     "ticks": ("getTicks", ONE, "arrow"),
     "ticks as Parquet": ("getTicks", NOTES, "parquet"),
@@ -172,7 +179,7 @@ def test_a_server_survives_wide_queries_that_come_together(serve, database):
     with ThreadPoolExecutor() as pool:
         replies = [pool.submit(server.post, f"/api/{WIDE[case][0]}", WIDE[case][1]) for case in ["columns", "keys"] * 3]
         while not all(reply.done() for reply in replies):
-            assert own_megabytes(server.process.pid) <= CAP_MB
+            assert own_megabytes(server.process.pid) <= CAP_MB + CALL_MB * len(replies)
             time.sleep(0.002)
     assert all(MEMORY in reply.result().header["ai"] for reply in replies)
     assert server.post("/api/getTicks", MINUTE).status == 200

@@ -12,21 +12,48 @@ use crate::{Error, ErrorKind, Result};
 
 /// Smaller blocks are many and add up to little, so counting them would cost more than it tells.
 const LEAST_COUNTED: usize = 4 << 10;
+const SLICE_BYTES: usize = 64 << 10;
 /// The morsels that are being worked on may take this much beyond the limit.
 const WORKING_BYTES: usize = 64 << 20;
 
+/// After a refusal, freed memory goes back to the system in steps of at least this much.
+const RELEASED_BYTES: usize = 4 << 20;
+
 static ALLOCATED: AtomicUsize = AtomicUsize::new(0);
+/// The count below which freed memory next goes back to the system.
+static RELEASE_BELOW: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
     static CEILING: Cell<Option<Ceiling>> = const { Cell::new(None) };
 }
 
 /// A global allocator that counts. In a program without it, only what operators foresee is refused.
-pub struct Metered<A>(pub A);
+pub struct Metered<A> {
+    /// The allocator that does the work.
+    pub inner: A,
+    /// Has it give freed memory back to the system now. Otherwise what a refused query held would stay with the process for a
+    /// while, beside what the other queries go on to take.
+    pub release: fn(),
+}
+
+fn release_a_step_below(count: usize) {
+    RELEASE_BELOW.store(count.saturating_sub(RELEASED_BYTES.max(count / 32)), Ordering::Relaxed);
+}
+
+/// What a block may take of the machine's memory. Allocators round it up by as much as an eighth, and mimalloc then gives a
+/// large one whole slices. Huge pages make those gaps resident, so a block of 83 KB takes 1.6 times its size.
+#[inline]
+fn footprint(bytes: usize) -> usize {
+    match bytes {
+        ..LEAST_COUNTED => 0,
+        LEAST_COUNTED..SLICE_BYTES => bytes + bytes / 8,
+        _ => (bytes + bytes / 8).next_multiple_of(SLICE_BYTES),
+    }
+}
 
 #[inline]
 fn counted(block: *mut u8, before: usize, after: usize) -> *mut u8 {
-    let [before, after] = [before, after].map(|bytes| if bytes < LEAST_COUNTED { 0 } else { bytes });
+    let [before, after] = [before, after].map(footprint);
     if before != after && !block.is_null() {
         ALLOCATED.fetch_add(after.wrapping_sub(before), Ordering::Relaxed);
     }
@@ -38,25 +65,32 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Metered<A> {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promises are the ones that the inner allocator asks for.
-        counted(unsafe { self.0.alloc(layout) }, 0, layout.size())
+        counted(unsafe { self.inner.alloc(layout) }, 0, layout.size())
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: as in `alloc`.
-        counted(unsafe { self.0.alloc_zeroed(layout) }, 0, layout.size())
+        counted(unsafe { self.inner.alloc_zeroed(layout) }, 0, layout.size())
     }
 
     #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         // SAFETY: as in `alloc`.
-        counted(unsafe { self.0.realloc(block, layout, size) }, layout.size(), size)
+        counted(unsafe { self.inner.realloc(block, layout, size) }, layout.size(), size)
     }
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: as in `alloc`.
-        unsafe { self.0.dealloc(counted(block, layout.size(), 0), layout) }
+        unsafe { self.inner.dealloc(counted(block, layout.size(), 0), layout) };
+        if layout.size() >= LEAST_COUNTED {
+            let count = ALLOCATED.load(Ordering::Relaxed);
+            if count < RELEASE_BELOW.load(Ordering::Relaxed) {
+                release_a_step_below(count);
+                (self.release)();
+            }
+        }
     }
 }
 
@@ -110,12 +144,14 @@ impl Ceiling {
 
 /// The refusal of work that is past the limit by itself.
 pub(crate) fn too_much(what: &str, limit: usize) -> Error {
+    release_a_step_below(ALLOCATED.load(Ordering::Relaxed));
     let limit = limit >> 20;
     Error::invalid(format!("{what} needs more than {limit} MB of memory; ask for less, or raise TICKLAKE_MEMORY"))
 }
 
 /// The refusal of work that is past it together with other work.
 pub(crate) fn crowded(limit: usize) -> Error {
+    release_a_step_below(ALLOCATED.load(Ordering::Relaxed));
     let (limit, advice) = (limit >> 20, "try again, or raise TICKLAKE_MEMORY");
     Error::new(ErrorKind::Unavailable, format!("the calls in progress need more than {limit} MB of memory; {advice}"))
 }

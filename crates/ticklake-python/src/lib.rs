@@ -10,7 +10,8 @@ mod json;
 use pyo3::prelude::*;
 
 #[global_allocator]
-static ALLOCATOR: ticklake::Metered<mimalloc::MiMalloc> = ticklake::Metered(mimalloc::MiMalloc);
+static ALLOCATOR: ticklake::Metered<mimalloc::MiMalloc> =
+    ticklake::Metered { inner: mimalloc::MiMalloc, release: || mimalloc::collect(true) };
 
 #[pymodule]
 mod _ticklake {
