@@ -1,14 +1,12 @@
 //! What a piece of work may use, and how it is stopped.
 
 use std::fmt;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use rayon::prelude::*;
-use rayon::{ThreadPool, ThreadPoolBuilder};
-
 use crate::meter::too_much;
+use crate::pool::{Pool, is_worker};
 use crate::{Ceiling, Claim, Error, ErrorKind, Result};
 
 /// How often a caller's watcher is asked whether to stop.
@@ -87,15 +85,11 @@ struct Watcher {
     asked: Mutex<Instant>,
 }
 
-/// A pool and the process that started it: a forked child has none of its threads.
-type OwnedPool = (u32, Arc<ThreadPool>);
-
 /// The threads, the memory and the stop conditions of one piece of work. Clones share the threads.
 #[derive(Clone)]
 pub struct Context {
     limits: Limits,
-    /// Started on first use.
-    pool: Arc<Mutex<Option<OwnedPool>>>,
+    pool: Arc<Pool>,
     cancel: Cancel,
     deadline: Option<(Instant, Duration)>,
     watcher: Option<Arc<Watcher>>,
@@ -154,7 +148,7 @@ impl Context {
 
     /// Fails if the work was cancelled, has run out of time, or is past its [`Ceiling`].
     pub fn check(&self) -> Result<()> {
-        if let Some(watcher) = self.watcher.as_ref().filter(|_| rayon::current_thread_index().is_none()) {
+        if let Some(watcher) = self.watcher.as_ref().filter(|_| !is_worker()) {
             let mut asked = watcher.asked.lock().unwrap_or_else(PoisonError::into_inner);
             if asked.elapsed() >= WATCH_EVERY {
                 *asked = Instant::now();
@@ -196,52 +190,8 @@ impl Context {
         if items.len() <= 1 || self.limits.threads == 1 {
             return items.into_iter().map(work).collect();
         }
-        // Items after one that has failed are skipped: each could take as long to fail in the same way.
-        let failed = AtomicUsize::new(usize::MAX);
-        let work = |(place, item)| {
-            let fail = |_: &Error| _ = failed.fetch_min(place, Ordering::Relaxed);
-            (place < failed.load(Ordering::Relaxed)).then(|| work(item).inspect_err(fail))
-        };
-        let items = items.into_par_iter().enumerate().with_max_len(1);
-        self.on_pool(|| items.map(work).collect::<Vec<_>>().into_iter().flatten().collect())
-    }
-
-    /// Runs `work` on the pool, so that the calls of [`Context::map`] within it need not each wake a thread.
-    pub fn on_pool<U: Send>(&self, work: impl FnOnce() -> Result<U> + Send) -> Result<U> {
-        if self.limits.threads == 1 {
-            return work();
-        }
-        let (pool, ceiling) = (self.pool()?, Ceiling::current());
-        let work = move || Ceiling::over(ceiling, work);
-        if self.watcher.is_none() || pool.current_thread_index().is_some() {
-            return pool.install(work);
-        }
-        let (sender, receiver) = mpsc::sync_channel(1);
-        pool.in_place_scope(|scope| {
-            scope.spawn(move |_| drop(sender.send(work())));
-            loop {
-                match receiver.recv_timeout(WATCH_EVERY) {
-                    Ok(result) => return result,
-                    // Asks the watcher. If that cancels, the workers see it and send the error.
-                    Err(mpsc::RecvTimeoutError::Timeout) => drop(self.check()),
-                    Err(mpsc::RecvTimeoutError::Disconnected) => return Err(Error::internal("a worker panicked")),
-                }
-            }
-        })
-    }
-
-    fn pool(&self) -> Result<Arc<ThreadPool>> {
-        let mut slot = self.pool.lock().unwrap_or_else(PoisonError::into_inner);
-        let process = std::process::id();
-        if let Some((_, pool)) = slot.as_ref().filter(|(owner, _)| *owner == process) {
-            return Ok(pool.clone());
-        }
-        let builder =
-            ThreadPoolBuilder::new().num_threads(self.limits.threads).thread_name(|n| format!("ticklake-{n}"));
-        let pool = Arc::new(builder.build().map_err(Error::internal)?);
-        // Dropping a parent's pool would signal threads that do not exist here.
-        std::mem::forget(slot.replace((process, pool.clone())));
-        Ok(pool)
+        // A check asks the watcher. If that cancels, the workers see it and give the error.
+        self.pool.map(self.limits.threads, items, work, (|| drop(self.check()), WATCH_EVERY))
     }
 }
 

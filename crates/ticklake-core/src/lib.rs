@@ -16,6 +16,7 @@ mod memory_segment;
 mod meter;
 pub mod order;
 pub mod plan;
+mod pool;
 pub mod simd;
 mod source;
 pub mod time;
