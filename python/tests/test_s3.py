@@ -298,6 +298,21 @@ def test_a_folder_with_no_database_does_not_empty_a_publication(db, url, tmp_pat
     assert sizes(ticklake.open(url)) == [1, 2, 3]
 
 
+def test_a_publication_is_replaced_only_by_its_own_database(db, url, tmp_path_factory):
+    db.publish(url)
+    other = ticklake.open(tmp_path_factory.mktemp("other"))
+    other.ingest("trade", db.get_ticks(table="trade", **ALL).slice(0, 1), time="time", id="sym")
+    with pytest.raises(ticklake.RequestError, match="published from another database"):
+        other.publish(url)
+    assert sizes(ticklake.open(url)) == [1, 2, 3]
+
+    restored = tmp_path_factory.mktemp("restored")
+    db.backup(restored)
+    ticklake.open(restored).delete_dates("trade", ["2024-01-02"])
+    ticklake.open(restored).publish(url)
+    assert sizes(ticklake.open(url)) == sizes(ticklake.open(restored)) != [1, 2, 3]
+
+
 def test_a_public_bucket_needs_no_keys(db, monkeypatch):
     db.publish(f"s3://{PUBLIC_BUCKET}/db")
     monkeypatch.delenv("AWS_ACCESS_KEY_ID")

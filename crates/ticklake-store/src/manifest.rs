@@ -15,7 +15,7 @@ pub(crate) const REFERENCE_DATE: i64 = 0;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Root {
-    /// A random number that tells this database, with its backups, from another that is made at the same path.
+    /// A random number that tells this database, with its backups and publications, from another that is made at the same path.
     pub(crate) identity: Option<u32>,
     /// How many commits there have been.
     pub(crate) generation: u64,

@@ -45,7 +45,7 @@ impl Store {
     /// `progress` is told how many files have been sent, and how many are due.
     ///
     /// # Errors
-    /// If S3 fails, or something else than a published database is there. Readers then see the earlier publication.
+    /// If S3 fails, or something else than a publication of this database is there. Readers then see the earlier publication.
     pub fn publish(
         &self,
         to: &S3Url,
@@ -55,9 +55,13 @@ impl Store {
     ) -> Result<Published> {
         let lock = self.folder.path.join("publish.lock");
         let _alone = self.folder.disk.lock(&lock).at(&lock)?;
-        let there = claim(to)?;
+        let (there, owner) = claim(to)?;
         if there.keys().any(|name| is_published_file(name)) {
             self.check_may_replace(to)?;
+            if owner.is_some() && owner != self.snapshot()?.root.identity {
+                let advice = "give another prefix, or empty this one";
+                return Err(Error::invalid(format!("{to} was published from another database; {advice}")));
+            }
         }
         self.flush(Backlog::Small)?;
         let snapshot = self.snapshot()?;
@@ -106,7 +110,8 @@ impl Store {
 
         let bare = |entry: &TableEntry| TableEntry { months: BTreeMap::new(), keys: Vec::new(), ..entry.clone() };
         let tables = snapshot.root.tables.iter().map(|(name, entry)| (name.clone(), bare(entry))).collect();
-        let mut root = Root { tables, published: Some(settings.to_owned()), ..Root::default() };
+        let identity = snapshot.root.identity;
+        let mut root = Root { identity, tables, published: Some(settings.to_owned()), ..Root::default() };
         for ((table, month), list) in lists {
             let contents = manifest::encode(&list)?;
             let name = format!("{:032x}.list", xxhash_rust::xxh3::xxh3_128(&contents));
@@ -135,15 +140,17 @@ impl Store {
     }
 }
 
-/// What is under a prefix, which gets an empty root if it has nothing yet.
-fn claim(to: &S3Url) -> Result<BTreeMap<String, Listed>> {
+/// What is under a prefix, and the identity of the database that was published there. If it has nothing yet, it gets an empty root.
+fn claim(to: &S3Url) -> Result<(BTreeMap<String, Listed>, Option<u32>)> {
     let (there, root) = (to.list()?, to.join("root")?);
     if there.keys().all(String::is_empty) {
         root.put(manifest::encode(&Root { published: Some(String::new()), ..Root::default() })?.into())?;
-    } else if root.get()?.and_then(|bytes| manifest::decode::<Root>(&root.path(), &bytes).ok()?.published).is_none() {
-        return Err(Error::invalid(format!("{to} holds other things than a published database; give an empty prefix")));
+        return Ok((there, None));
     }
-    Ok(there)
+    match root.get()?.and_then(|bytes| manifest::decode::<Root>(&root.path(), &bytes).ok()) {
+        Some(Root { published: Some(_), identity, .. }) => Ok((there, identity)),
+        _ => Err(Error::invalid(format!("{to} holds other things than a published database; give an empty prefix"))),
+    }
 }
 
 /// Each table's months, without what only a writer needs.
