@@ -102,6 +102,11 @@ impl<'a> Transaction<'a> {
         Ok(())
     }
 
+    /// The dates of the rows that have been added.
+    pub fn dates(&self) -> BTreeSet<i64> {
+        self.written.iter().map(|(date, _)| date).chain(self.buffered.keys()).copied().collect()
+    }
+
     /// Writes a segment for each buffered date. The date `unfinished` waits for more rows, unless it fills the buffer.
     fn flush(&mut self, unfinished: Option<i64>) -> Result<()> {
         let draft = match &mut self.draft {
@@ -130,7 +135,7 @@ impl<'a> Transaction<'a> {
         self.flush(None)?;
         self.context.check()?;
         let (store, name) = (self.store, &self.table.name);
-        let mut dates: BTreeSet<i64> = self.written.iter().map(|(date, _)| *date).collect();
+        let mut dates = self.dates();
         let rows = self.written.iter().map(|(_, segment)| segment.rows).sum();
 
         let mut commit = Commit::start_on(store, name)?;

@@ -103,6 +103,12 @@ impl Database {
             let mut transaction = self.store.begin(loader.table().clone(), mode, &self.context)?;
             let append = |input: usize, batch| transaction.append(&batch, loads[input].as_ref());
             if loader.read(wanted, progress, append)? == Outcome::Done {
+                if mode == WriteMode::Append {
+                    // Before the commit, so that an ingest that is stopped meanwhile has added nothing. Old segments that
+                    // cannot be merged are no reason to refuse new rows.
+                    let dates = transaction.dates().into_iter().map(|date| (loader.table().name.clone(), date));
+                    _ = self.compact_crowded(&dates.collect::<Vec<_>>());
+                }
                 return transaction.commit();
             }
         }

@@ -305,3 +305,15 @@ fn a_cancelled_ingest_stores_nothing() {
     assert_eq!(stopped.unwrap_err().kind(), ErrorKind::Cancelled);
     assert_eq!(fixture.stored("size"), longs([100, 100, 5]));
 }
+
+#[test]
+fn small_files_do_not_pile_up_and_ties_keep_their_order() {
+    let fixture = Fixture::new();
+    for size in 0..100 {
+        fixture.ingest(&format!("ts,sym,size\n2024-01-02T10:00,A,{size}\n")).unwrap();
+    }
+    let dates = Store::new(fixture.db.path()).snapshot().unwrap().dates("trade").unwrap();
+    assert!(dates[0].segments <= 16, "{dates:?}");
+    assert_eq!(fixture.stored("size"), (0..100_i64).map(Value::from).collect::<Vec<_>>());
+    assert_eq!(fixture.ingest("ts,sym,size\n2024-01-02T10:00,A,0\n").unwrap().skipped.len(), 1);
+}
