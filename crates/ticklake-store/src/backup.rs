@@ -48,12 +48,13 @@ impl Store {
                 return Err(overwriting(copy.path(), &format!("it is a backup of an earlier database at {source}")));
             }
         }
-        let cold_files = cold::Backup::start(self, copy, &segments(&last)?)?;
-        let (generation, had, mut draft) = (last.root.generation, listed(&last)?, Draft::new(&copy.folder)?);
-        drop(last);
-
+        let (generation, had) = (last.root.generation, listed(&last)?);
         let (unchanged, wanted): (Vec<_>, Vec<_>) =
             segments(&snapshot)?.into_iter().partition(|segment| had.contains(&cold::Backup::name_of(&segment.file)));
+        let cold_files = cold::Backup::start(self, copy, &[segments(&last)?, wanted.clone()].concat())?;
+        let mut draft = Draft::new(&copy.folder)?;
+        drop(last);
+
         let mut copied = Copied { segments: wanted.len(), bytes: 0, unchanged: unchanged.len() };
         let total = wanted.iter().map(|segment| segment.bytes).sum();
         for segment in wanted {

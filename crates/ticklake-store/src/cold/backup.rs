@@ -17,14 +17,14 @@ pub(crate) struct Backup<'a> {
 }
 
 impl<'a> Backup<'a> {
-    /// `had` is the segments that the copy lists now.
-    pub(crate) fn start(source: &'a Store, copy: &'a Store, had: &[&SegmentEntry]) -> Result<Self> {
+    /// `touched` is the segments that the copy lists now, and those that will be copied.
+    pub(crate) fn start(source: &'a Store, copy: &'a Store, touched: &[&SegmentEntry]) -> Result<Self> {
         if is_published(&source.folder) {
             return Err(Error::invalid("a published database cannot be backed up; back up its folder"));
         }
         let sole = Sole::wait(copy)?;
-        let had = had.iter().map(|segment| &segment.file).filter(|file| is_cold(file));
-        note(&copy.folder, &had.cloned().collect::<Vec<_>>())?;
+        let files = touched.iter().filter(|segment| is_cold(&segment.file));
+        note(&copy.folder, &files.map(|segment| Self::name_of(&segment.file)).collect::<Vec<_>>())?;
         Ok(Self { source, copy, sole })
     }
 
@@ -40,7 +40,6 @@ impl<'a> Backup<'a> {
     pub(crate) fn copy(&self, segment: &SegmentEntry) -> Result<()> {
         let name = Self::name_of(&segment.file);
         let contents = read_whole(&Place::of(&self.source.folder, &segment.file)?, segment.bytes)?;
-        note(&self.copy.folder, std::slice::from_ref(&name))?;
         Place::of(&self.copy.folder, &name)?.write(contents.into())
     }
 }

@@ -236,4 +236,8 @@ fn a_backup_is_the_last_one_or_the_new_one() {
     ingest(&source, &all[..2]).and_then(|()| feed(&source, &all[2..])).unwrap();
     let back_up = |from: &Store, to: &Store| from.back_up(to, &context(1 << 30), &|_, _| ()).map(drop);
     sweep("backup", |to| back_up(&earlier, to), |to| back_up(&source, to), &[&all[..1], &all]);
+
+    // Each has a cold file of its own for date 1.
+    [&earlier, &source].into_iter().try_for_each(|store| move_to(store, &Tier::Cold)).unwrap();
+    sweep("backup of cold dates", |to| back_up(&earlier, to), |to| back_up(&source, to), &[&all[..1], &all]);
 }

@@ -1,7 +1,7 @@
 //! Fails each file operation of a change in turn, in each way, and looks at whatever that can leave.
 
 use std::fmt::Debug;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ticklake_core::Result;
@@ -107,7 +107,6 @@ impl<State: PartialEq + Debug> Scenario<'_, State> {
                 }
                 disk.mend();
                 // Other programs read the cold tier by a glob, where a file that came back would double its rows.
-                let globbed = |disk: &SimulatedDisk| disk.files(|path| path.extension() == Some("parquet".as_ref()));
                 if !has_failed && power_cuts(&disk).iter().any(|cut| globbed(cut) != globbed(&disk)) {
                     return Err("a power cut after the change alters the cold tier's folders".to_owned());
                 }
@@ -132,8 +131,10 @@ impl<State: PartialEq + Debug> Scenario<'_, State> {
         let last = self.last_state();
         let allowed = if is_reported { last } else { self.states };
         for cut in power_cuts() {
-            let store = open(&cut);
+            let (store, abandoned) = (open(&cut), cut.after_restart());
             self.expect(&store, allowed)
+                // A retry may come to list a stray cold file, but there need be no retry.
+                .and_then(|()| if globbed(&cut).is_empty() { Ok(()) } else { tidy(&abandoned, &open(&abandoned)) })
                 .and_then(|()| self.finish(&cut, &store))
                 .map_err(|flaw| format!("after a power cut, {flaw}"))?;
         }
@@ -148,16 +149,8 @@ impl<State: PartialEq + Debug> Scenario<'_, State> {
 
     /// No repair is needed: a retry does the change, once, and tidying removes just what is unused.
     fn finish(&self, disk: &SimulatedDisk, store: &Store) -> Result<(), String> {
-        let retry = (self.change)(store).and_then(|()| store.sweep()).and_then(|_| store.settle());
-        retry.map_err(|error| format!("a retry fails: {error}"))?;
-        self.expect(store, self.last_state())?;
-        let holds_data = |path: &Path| {
-            path.ends_with("root")
-                || ["segments", "cold", "unsettled"].iter().any(|name| path.iter().any(|it| it == *name))
-        };
-        let (stored, listed) =
-            (disk.files(holds_data), store.verify(&crate::context(1 << 30), &|_, _| ()).unwrap().files);
-        if stored.len() == listed { Ok(()) } else { Err(format!("only {listed} of {stored:?} are in use")) }
+        (self.change)(store).map_err(|error| format!("a retry fails: {error}"))?;
+        tidy(disk, store).and_then(|()| self.expect(store, self.last_state()))
     }
 
     fn expect(&self, store: &Store, allowed: &[State]) -> Result<(), String> {
@@ -166,4 +159,19 @@ impl<State: PartialEq + Debug> Scenario<'_, State> {
             found => Err(format!("there is {found:?}, not one of {allowed:?}")),
         }
     }
+}
+
+/// Removes unused files, and checks that none is left.
+fn tidy(disk: &SimulatedDisk, store: &Store) -> Result<(), String> {
+    store.sweep().and_then(|_| store.settle()).map_err(|error| format!("tidying fails: {error}"))?;
+    let holds_data = |path: &Path| {
+        path.ends_with("root") || ["segments", "cold", "unsettled"].iter().any(|name| path.iter().any(|it| it == *name))
+    };
+    let (stored, listed) = (disk.files(holds_data), store.verify(&crate::context(1 << 30), &|_, _| ()).unwrap().files);
+    if stored.len() == listed { Ok(()) } else { Err(format!("only {listed} of {stored:?} are in use")) }
+}
+
+/// The files that a glob of the cold tier finds.
+fn globbed(disk: &SimulatedDisk) -> Vec<PathBuf> {
+    disk.files(|path| path.extension() == Some("parquet".as_ref()))
 }
