@@ -18,8 +18,9 @@ pub(super) struct Groups {
     pub(super) partials: Vec<Arc<Partial>>,
     /// The entries, each a partial and a place in it.
     pub(super) cells: Vec<Cell>,
-    /// Each entry's group, unless they are moving windows.
-    pub(super) labels: Vec<u32>,
+    /// Each entry's group, unless they are moving windows. Those come by keys and then bucket, so that they can slide. Other
+    /// groups come by bucket.
+    pub(super) labels: Option<Vec<u32>>,
     /// The entries by group, and within each in order of time. States that have labels need no order.
     pub(super) order: Vec<u32>,
     /// Each group's range of `order`.
@@ -27,8 +28,6 @@ pub(super) struct Groups {
     /// Each group's bucket, or pane if it is not finished yet.
     pub(super) buckets: Vec<i64>,
     pub(super) keys: Vec<Column>,
-    /// Whether they are moving windows, which come by keys and then bucket so that they can slide. Others come by bucket.
-    pub(super) are_windows: bool,
 }
 
 /// The entries in a range of panes, in the order of their morsels.
@@ -43,18 +42,18 @@ impl Grouper {
     /// A group for each pane and keys, in that order.
     pub(super) fn arrange(&self, partials: &[Arc<Partial>], panes: &RangeInclusive<i64>) -> Groups {
         let Entries { partials, cells, panes, keys } = self.entries(partials, panes);
-        let (labels, examples) = label_rows(&[&panes].into_iter().chain(&keys).collect::<Vec<_>>(), cells.len());
+        let by = (self.panes.is_some() || keys.is_empty()).then_some(&panes);
+        let (labels, examples) = label_rows(&by.into_iter().chain(&keys).collect::<Vec<_>>(), cells.len());
         let listed = if self.outputs.folded().is_some() { &[][..] } else { &labels };
         let Grouping { order, bounds } = Grouping::by_labels(listed, examples.len().min(listed.len()));
         Groups {
             ranges: Ranges::between(&bounds).iter().collect(),
             buckets: examples.iter().map(|&entry| panes.as_ints()[entry as usize]).collect(),
             keys: keys.iter().map(|key| key.take(&examples)).collect(),
-            labels,
+            labels: Some(labels),
             order,
             partials,
             cells,
-            are_windows: false,
         }
     }
 
@@ -102,7 +101,7 @@ impl Grouper {
             }
         }
         let keys = keys.iter().map(|key| key.take(&examples)).collect();
-        Ok(Groups { partials, cells, labels: Vec::new(), order, ranges, buckets, keys, are_windows: true })
+        Ok(Groups { partials, cells, labels: None, order, ranges, buckets, keys })
     }
 
     fn entries(&self, partials: &[Arc<Partial>], among: &RangeInclusive<i64>) -> Entries {

@@ -19,10 +19,9 @@ use crate::stream::{Task, in_morsels};
 impl Groups {
     /// Each aggregate's merged states.
     pub(super) fn states(&self, folded: &Folded, context: &Context) -> Result<Vec<States>> {
-        let into = if self.are_windows {
-            Targets::Windows { order: &self.order, windows: self.ranges.ranges() }
-        } else {
-            Targets::Groups { labels: &self.labels, count: self.buckets.len() }
+        let into = match &self.labels {
+            Some(labels) => Targets::Groups { labels, count: self.buckets.len() },
+            None => Targets::Windows { order: &self.order, windows: self.ranges.ranges() },
         };
         let merge = Merge { cells: &self.cells, into };
         let merged = |place: usize| {
@@ -95,7 +94,7 @@ impl Grouper {
             .folded()
             .filter(|_| count > 0)
             .map(|folded| folded.finish(&groups.states(folded, context)?, count));
-        let order = groups.are_windows.then(|| groups.sort_by_bucket());
+        let order = groups.labels.is_none().then(|| groups.sort_by_bucket());
         if let Some(mut outputs) = folded.transpose()? {
             order.iter().for_each(|order| outputs.iter_mut().for_each(|output| *output = output.take(order)));
             return Ok(in_morsels(&self.batch(&groups, 0..count, outputs, None)?));

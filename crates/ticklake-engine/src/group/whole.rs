@@ -22,6 +22,8 @@ use crate::stream::{Task, Tasks, flatten, run_all};
 
 /// A slab's rows are held until it is done, and a tick may make this many, each in the window of another bucket.
 const MOST_OVERLAP: i64 = 16;
+/// Once morsels have this many rows in a bucket on average, copying them together beats picking each.
+const SPLICED_ROWS: usize = 8;
 
 pub(super) struct Whole {
     grouper: Arc<Grouper>,
@@ -139,29 +141,36 @@ impl Whole {
     /// The rows of some buckets.
     fn deal(&self, morsels: &[Finished], among: &RangeInclusive<i64>) -> Result<Batch> {
         let (mut buckets, mut pieces) = (Vec::new(), Vec::new());
-        for (place, Finished { buckets: own, bounds, .. }) in (0..).zip(morsels) {
+        for (place, Finished { buckets: own, bounds, .. }) in morsels.iter().enumerate() {
             let kept =
                 own.partition_point(|bucket| bucket < among.start())..own.partition_point(|own| own <= among.end());
             buckets.extend_from_slice(&own[kept.clone()]);
-            pieces.extend(kept.map(|bucket| (place, bounds[bucket]..bounds[bucket + 1])));
+            pieces.extend(kept.map(|bucket| (place, bounds[bucket] as usize..bounds[bucket + 1] as usize)));
         }
         let buckets = Column::ints(Type::Long, buckets);
         let rows = pieces.iter().map(|(_, rows)| rows.len()).sum();
-        let (mut stamps, mut cells, mut latest) = (Vec::with_capacity(rows), Vec::with_capacity(rows), None);
-        for piece in sort_rows(&[(&buckets, false)], pieces.len()) {
-            let (bucket, (morsel, rows)) = (buckets.as_ints()[piece as usize], pieces[piece as usize].clone());
+        let (order, mut stamps, mut latest) =
+            (sort_rows(&[(&buckets, false)], pieces.len()), Vec::with_capacity(rows), None);
+        for &piece in &order {
+            let bucket = buckets.as_ints()[piece as usize];
             let stamp = match latest {
                 Some((known, stamp)) if known == bucket => stamp,
                 _ => latest.insert((bucket, self.panes.stamp(bucket)?)).1,
             };
-            cells.extend(rows.map(|row| (morsel, row)));
-            stamps.resize(cells.len(), stamp);
+            stamps.resize(stamps.len() + pieces[piece as usize].1.len(), stamp);
         }
-        let column = |place: usize| match morsels {
-            [only] => only.columns[place].clone(),
-            _ => {
-                let columns: Vec<&Column> = morsels.iter().map(|morsel| &morsel.columns[place]).collect();
-                Column::gather(columns[0].ty(), &columns, &cells)
+        let pieces: Vec<_> = order.iter().map(|&piece| pieces[piece as usize].clone()).collect();
+        let cells = (rows < pieces.len() * SPLICED_ROWS && morsels.len() > 1).then(|| {
+            let mut cells = Vec::with_capacity(rows);
+            pieces.iter().for_each(|(morsel, rows)| cells.extend(rows.clone().map(|row| (*morsel as u32, row as u32))));
+            cells
+        });
+        let column = |place: usize| {
+            let columns: Vec<&Column> = morsels.iter().map(|morsel| &morsel.columns[place]).collect();
+            match (&columns[..], &cells) {
+                ([only], _) => (*only).clone(),
+                (_, Some(cells)) => Column::gather(columns[0].ty(), &columns, cells),
+                (_, None) => Column::splice(columns[0].ty(), &columns, &pieces),
             }
         };
         let stamps = Column::ints(Type::Timestamp, stamps).null_free(true);

@@ -1,6 +1,7 @@
 //! Turns a scan's regions into tasks that give its rows.
 
 use std::convert::identity;
+use std::ops::Range;
 use std::sync::Arc;
 
 use ticklake_core::order::sort_rows;
@@ -9,12 +10,16 @@ use ticklake_core::{Batch, Context, Result};
 use super::conditions::passing_share;
 use super::cut::Slab;
 use super::{Region, SLAB_ROWS, Scan};
+use crate::MORSEL_ROWS;
+use crate::ranges::chunks_of_weight;
 use crate::stream::{Task, Tasks, flatten, in_order, run_all};
 
 type Read = fn(&Scan, &Region) -> Result<Batch>;
 
 /// Conditions keep few ticks if they are expected to keep at most this share.
 const FEW: f64 = 0.05;
+/// So many ticks are filtered before any is given, and then ever more: a consumer who stops early has not paid for much.
+const FIRST_SIFTED_ROWS: usize = 8 * MORSEL_ROWS;
 
 impl Scan {
     /// A task for each region.
@@ -61,20 +66,42 @@ impl Scan {
         self.ids.len() > 1 && shares.product::<f64>() <= FEW
     }
 
-    /// The rows in tick order: each slab is filtered as it is stored, and what is left of it is sorted at once.
+    /// The rows in tick order: slabs are filtered as they are stored, and what is left of them is sorted at once.
     pub(super) fn sifted_then_sorted(self: Arc<Self>, context: Context) -> Tasks {
-        let scan = self.clone();
-        let sift = move |slab: Result<Slab>| {
-            let regions = slab?.regions;
-            if regions.len() == 1 {
-                return Ok(scan.reading(regions, Self::read_in_tick_order));
+        let (mut slabs, mut wanted) = (self.clone().cut_by_slab(SLAB_ROWS, identity), FIRST_SIFTED_ROWS);
+        // The conditions may keep far more than was expected, and a wave is held whole.
+        let most = (context.limits().memory / 64 / self.stored.len()).clamp(1, SLAB_ROWS);
+        let mut wave = move || {
+            let (mut tasks, mut counts, mut rows) = (Vec::new(), Vec::new(), 0);
+            while rows < wanted.min(most)
+                && let Some(Slab { regions, .. }) = slabs.next().transpose()?
+            {
+                rows += regions.iter().map(|region| region.weight).sum::<usize>();
+                counts.push(regions.len());
+                tasks.extend(self.reading(regions, Self::read_unmerged_rows));
             }
-            let mut kept = run_all(scan.reading(regions, Self::read_unmerged_rows), &context)?;
-            kept.retain(|batch| batch.rows() > 0);
-            let Some(first) = kept.first() else { return Ok(Vec::new()) };
-            let kept = Batch::concat(first.schema(), &kept);
-            Ok(in_order(&kept, &scan.tick_order(&kept)?))
+            wanted = most.min(wanted * 2);
+            let mut kept = run_all(tasks, &context)?.into_iter();
+            let kept: Vec<Vec<Batch>> = counts.iter().map(|&count| kept.by_ref().take(count).collect()).collect();
+            (!kept.is_empty()).then(|| self.sorting(&kept, &context)).transpose()
         };
-        flatten(self.cut_by_slab(SLAB_ROWS, identity).map(sift))
+        flatten(std::iter::from_fn(move || wave().transpose()))
+    }
+
+    /// Tasks that give what is kept of some slabs in tick order. Those of which little is kept share a batch.
+    fn sorting(self: &Arc<Self>, slabs: &[Vec<Batch>], context: &Context) -> Result<Vec<Task>> {
+        let rows: Vec<usize> = slabs.iter().map(|kept| kept.iter().map(Batch::rows).sum()).collect();
+        let sort = |chunk: Range<usize>| {
+            let kept: Vec<Batch> =
+                slabs[chunk.clone()].iter().flatten().filter(|kept| kept.rows() > 0).cloned().collect();
+            let scan = self.clone();
+            Task::new(rows[chunk].iter().sum(), move || {
+                let Some(first) = kept.first() else { return Ok(Vec::new()) };
+                let kept = Batch::concat(first.schema(), &kept);
+                Ok(in_order(&kept, &scan.tick_order(&kept)?))
+            })
+        };
+        let tasks = chunks_of_weight(rows.iter().copied(), MORSEL_ROWS / 4).into_iter().map(sort).collect();
+        Ok(run_all(tasks, context)?.into_iter().flatten().collect())
     }
 }
