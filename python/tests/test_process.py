@@ -40,6 +40,31 @@ def test_a_forked_child_can_query(market):
     assert child.exitcode == 0
 
 
+def test_a_child_can_query_whatever_other_threads_were_doing_at_the_fork(market):
+    request, done = QUOTES | {"filter": ["=", "bid", 7], "limit": 5}, threading.Event()
+
+    def keep_querying():
+        while not done.is_set():
+            market.get_ticks(**request)
+
+    want = market.get_ticks(**request).num_rows
+    with ThreadPoolExecutor() as pool:
+        busy = [pool.submit(keep_querying) for _ in range(2)]
+        try:
+            for _ in range(100):
+                if (child := os.fork()) == 0:
+                    try:
+                        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+                        signal.alarm(60)
+                        os._exit(market.get_ticks(**request).num_rows != want)
+                    finally:
+                        os._exit(2)
+                assert os.waitpid(child, 0)[1] == 0
+        finally:
+            done.set()
+    assert [thread.result() for thread in busy] == [None, None]
+
+
 def test_a_database_and_its_refusals_can_be_pickled(market):
     assert count(pickle.loads(pickle.dumps(market))) == DEMO_QUOTES
     assert type(pickle.loads(pickle.dumps(ticklake.RequestError("no")))) is ticklake.RequestError

@@ -10,17 +10,16 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::{Error, Result};
+use crate::{Error, PerProcess, Result};
 
 /// A caller that has run out of work stays awake so long, since the workers are then on their last items.
 const AWAKE: Duration = Duration::from_micros(200);
 
-/// Threads that are started on first use, and again in a forked child, which has none of its parent's.
+/// Threads that are started on first use.
 #[derive(Default)]
-pub(crate) struct Pool(Mutex<Option<Arc<Started>>>);
+pub(crate) struct Pool(PerProcess<Arc<Started>>);
 
 struct Started {
-    process: u32,
     workers: ThreadPool,
     /// Held by the caller that works beside them.
     seat: Mutex<()>,
@@ -77,17 +76,13 @@ impl Pool {
     }
 
     fn started(&self, threads: usize) -> Result<Arc<Started>> {
-        let mut slot = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let process = std::process::id();
-        if let Some(started) = slot.as_ref().filter(|started| started.process == process) {
+        let mut slot = self.0.lock();
+        if let Some(started) = &*slot {
             return Ok(started.clone());
         }
         let builder = ThreadPoolBuilder::new().num_threads(threads).thread_name(|n| format!("ticklake-{n}"));
         let workers = builder.build().map_err(Error::internal)?;
-        let started = Arc::new(Started { process, workers, seat: Mutex::default() });
-        // Dropping a parent's pool would signal threads that do not exist here.
-        std::mem::forget(slot.replace(started.clone()));
-        Ok(started)
+        Ok(slot.insert(Arc::new(Started { workers, seat: Mutex::default() })).clone())
     }
 }
 

@@ -12,8 +12,8 @@ use bytes::{Buf, Bytes};
 use reqwest::header::HeaderValue;
 use reqwest::{Client, RequestBuilder, Response, StatusCode, Url};
 use ticklake_core::time::day_of;
-use ticklake_core::{Batches, Context, Error, ErrorKind, Result, Table, Type};
-use tokio::runtime::{Builder, Handle};
+use ticklake_core::{Batches, Context, Error, ErrorKind, PerProcess, Result, Table, Type};
+use tokio::runtime::{Builder, Handle, Runtime};
 
 use crate::feed::{LOOK_EVERY, until_error};
 use crate::wire::{self, Call, Description, Holding, Reader};
@@ -110,14 +110,14 @@ impl Server {
 
 /// This process's threads for connections, which are started on first use and never stopped.
 fn runtime() -> Result<Handle> {
-    static RUNTIME: Mutex<Option<(u32, Handle)>> = Mutex::new(None);
-    let (mut slot, process) = (RUNTIME.lock().unwrap_or_else(PoisonError::into_inner), std::process::id());
-    if let Some((_, handle)) = slot.as_ref().filter(|(owner, _)| *owner == process) {
-        return Ok(handle.clone());
+    static RUNTIME: PerProcess<Runtime> = PerProcess::new();
+    let mut slot = RUNTIME.lock();
+    if let Some(runtime) = &*slot {
+        return Ok(runtime.handle().clone());
     }
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
     let runtime = Builder::new_multi_thread().worker_threads(threads).enable_all().build().map_err(Error::internal)?;
-    Ok(slot.insert((process, Box::leak(Box::new(runtime)).handle().clone())).1.clone())
+    Ok(slot.insert(runtime).handle().clone())
 }
 
 impl Backend for Server {

@@ -39,13 +39,15 @@ pub(crate) fn call<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + S
     if let Some(raised) = INTERRUPTION.take() {
         return Err(raised);
     }
-    outcome.map_err(|error| {
-        let message = error.to_string();
-        match error.kind() {
-            ErrorKind::Invalid => RequestError::new_err(message),
-            ErrorKind::Damaged | ErrorKind::Io | ErrorKind::Unavailable => PyOSError::new_err(message),
-            ErrorKind::TimedOut => PyTimeoutError::new_err(message),
-            ErrorKind::Cancelled | ErrorKind::Internal => PyRuntimeError::new_err(message),
-        }
-    })
+    outcome.map_err(exception)
+}
+
+pub(crate) fn exception(error: Error) -> PyErr {
+    let message = error.to_string();
+    match error.kind() {
+        ErrorKind::Invalid => RequestError::new_err(message),
+        ErrorKind::Damaged | ErrorKind::Io | ErrorKind::Unavailable => PyOSError::new_err(message),
+        ErrorKind::TimedOut => PyTimeoutError::new_err(message),
+        ErrorKind::Cancelled | ErrorKind::Internal => PyRuntimeError::new_err(message),
+    }
 }

@@ -13,15 +13,30 @@ use ticklake::{
     Answer, AppendOptions, BarOptions, BarReport, CheckOptions, Finding, IngestOptions, Input, Result, Rows, TableInfo,
 };
 
-use crate::call::{RequestError, call, is_interrupted};
+use crate::call::{RequestError, call, exception, is_interrupted};
 use crate::{arrow, json};
 
+/// The database, and the process that opened it. The lock is only held with the GIL, and so never during a fork.
 #[pyclass(frozen, module = "ticklake._ticklake")]
-pub(crate) struct Database(ticklake::Database);
+pub(crate) struct Database(Mutex<(u32, ticklake::Database)>);
 
 impl Database {
+    fn of(database: ticklake::Database) -> Self {
+        Self(Mutex::new((std::process::id(), database)))
+    }
+
+    /// The database for one call in this process.
+    fn own(&self) -> PyResult<ticklake::Database> {
+        let (mut opened, process) = (self.0.lock().unwrap_or_else(PoisonError::into_inner), std::process::id());
+        if opened.0 != process {
+            *opened = (process, opened.1.reopened().map_err(exception)?);
+        }
+        Ok(opened.1.with_watcher(is_interrupted))
+    }
+
     fn call<T: Send>(&self, py: Python<'_>, work: impl FnOnce(&ticklake::Database) -> Result<T> + Send) -> PyResult<T> {
-        call(py, || work(&self.0.with_watcher(is_interrupted)))
+        let database = self.own()?;
+        call(py, move || work(&database))
     }
 
     /// All of an answer, as a `pyarrow.Table`.
@@ -42,17 +57,17 @@ impl Database {
 impl Database {
     #[new]
     fn new(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
-        call(py, || ticklake::Database::open(path)).map(Self)
+        call(py, || ticklake::Database::open(path)).map(Self::of)
     }
 
     #[getter]
-    fn path(&self) -> &std::ffi::OsStr {
-        self.0.path().as_os_str()
+    fn path(&self) -> PyResult<std::ffi::OsString> {
+        Ok(self.own()?.path().into())
     }
 
     /// The same database, on so many workers. `start` gives a task to one, and returns an iterator of its answer.
-    fn on(&self, start: Py<PyAny>, count: usize) -> Self {
-        Self(self.0.on(std::sync::Arc::new(crate::cluster::Workers { start, count })))
+    fn on(&self, start: Py<PyAny>, count: usize) -> PyResult<Self> {
+        Ok(Self::of(self.own()?.on(std::sync::Arc::new(crate::cluster::Workers { start, count }))))
     }
 
     fn export(&self, py: Python<'_>, api: &str, request: &Bound<'_, PyAny>, folder: PathBuf) -> PyResult<Vec<PathBuf>> {

@@ -61,6 +61,18 @@ impl Database {
         })
     }
 
+    /// The same database, sharing no lock with this one. A forked child needs that if another thread was in a call at the fork.
+    ///
+    /// # Errors
+    /// As for [`Database::open_with`].
+    pub fn reopened(&self) -> Result<Self> {
+        Ok(Self {
+            context: self.context.clone(),
+            workers: self.workers.clone(),
+            ..Self::open_with(self.path(), self.limits())?
+        })
+    }
+
     /// The folder.
     pub fn path(&self) -> &Path {
         self.store.path()

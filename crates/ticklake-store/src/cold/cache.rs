@@ -6,20 +6,21 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak};
 
-use ticklake_core::{Limits, Result};
+use ticklake_core::{Limits, PerProcess, Result};
 
 /// What a place in the queue costs beside its page.
 const OVERHEAD: usize = 256;
 
 /// The bytes that the cache may hold.
 static CAPACITY: LazyLock<Result<usize>> = LazyLock::new(Limits::cache_from_env);
-static QUEUE: Mutex<Queue> = Mutex::new(Queue { entries: VecDeque::new(), bytes: 0 });
+static QUEUE: PerProcess<Queue> = PerProcess::new();
 
 /// Refuses a size of cache that is badly written.
 pub(super) fn check_capacity() -> Result<()> {
     CAPACITY.clone().map(drop)
 }
 
+#[derive(Default)]
 struct Queue {
     /// Each a shelf, a place on it, and the bytes there.
     entries: VecDeque<(Weak<dyn Evict>, usize, usize)>,
@@ -74,11 +75,11 @@ impl<T: Clone + Send + 'static> Shelf<T> {
         self.put_within(&QUEUE, CAPACITY.as_ref().map_or(0, |capacity| *capacity), place, page, bytes);
     }
 
-    fn put_within(self: &Arc<Self>, queue: &Mutex<Queue>, capacity: usize, place: usize, page: T, bytes: usize) {
+    fn put_within(self: &Arc<Self>, queue: &PerProcess<Queue>, capacity: usize, place: usize, page: T, bytes: usize) {
         let (earlier, _) = std::mem::replace(&mut *self.lock(place), (Some(page), false));
         if earlier.is_none() {
             let shelf = Arc::downgrade(self);
-            queue.lock().unwrap_or_else(PoisonError::into_inner).add(shelf, place, bytes, capacity);
+            queue.lock().get_or_insert_default().add(shelf, place, bytes, capacity);
         }
     }
 
@@ -111,7 +112,7 @@ mod tests {
 
     #[test]
     fn the_cache_stays_within_its_size_and_keeps_what_is_used() {
-        let (queue, shelf) = (Mutex::new(Queue { entries: VecDeque::new(), bytes: 0 }), Shelf::new(100));
+        let (queue, shelf) = (PerProcess::new(), Shelf::new(100));
         for place in 0..100 {
             shelf.put_within(&queue, 3 * (1000 + OVERHEAD), place, place, 1000);
             assert_eq!(shelf.get(0), Some(0));

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use object_store::aws::AmazonS3Builder;
 use object_store::{BackoffConfig, ClientOptions, ObjectStore, RetryConfig};
-use ticklake_core::{Error, Result};
+use ticklake_core::{Error, PerProcess, Result};
 use tokio::runtime::{Builder, Handle, Runtime};
 
 const TIMEOUT: &str = "TICKLAKE_S3_TIMEOUT";
@@ -27,7 +27,6 @@ const SILENCE: Duration = Duration::from_millis(500);
 struct Environment(BTreeMap<String, String>);
 
 struct Clients {
-    process: u32,
     runtime: Runtime,
     by_bucket: HashMap<String, Arc<Client>>,
 }
@@ -54,21 +53,14 @@ pub(super) enum Failure {
 impl Client {
     /// The client for a bucket, as the environment describes it now: keys may have been renewed.
     pub(super) fn of(bucket: &str) -> Result<Arc<Self>> {
-        static CLIENTS: Mutex<Option<Clients>> = Mutex::new(None);
-        let (environment, process) = (Environment::read(), std::process::id());
-        let mut clients = CLIENTS.lock().unwrap_or_else(PoisonError::into_inner);
-        // Dropping a parent's runtime would wait for threads that do not exist here.
-        std::mem::forget(clients.take_if(|clients| clients.process != process));
+        static CLIENTS: PerProcess<Clients> = PerProcess::new();
+        let (environment, mut clients) = (Environment::read(), CLIENTS.lock());
         let clients = match &mut *clients {
             Some(clients) => clients,
             None => {
                 let runtime =
                     Builder::new_multi_thread().worker_threads(2).thread_name("ticklake-s3").enable_all().build();
-                clients.insert(Clients {
-                    process,
-                    runtime: runtime.map_err(Error::internal)?,
-                    by_bucket: HashMap::new(),
-                })
+                clients.insert(Clients { runtime: runtime.map_err(Error::internal)?, by_bucket: HashMap::new() })
             }
         };
         if let Some(client) = clients.by_bucket.get(bucket).filter(|client| client.environment == environment) {
