@@ -103,6 +103,17 @@ def test_a_backup_has_just_the_cold_files_that_it_lists(db, tmp_path):
         db.delete("trade", min(db.tables()["trade"].dates))
 
 
+def test_a_backup_gets_back_the_segments_that_it_has_lost(db, tmp_path):
+    db.tier("2024-01-03")
+    db.backup(tmp_path / "copy")
+    [cold], [hot] = (list((tmp_path / "copy").rglob(pattern)) for pattern in ["*.parquet", "*.seg"])
+    cold.unlink()
+    hot.write_bytes(hot.read_bytes()[:-1])
+    assert db.backup(tmp_path / "copy").segments == 2
+    copy = ticklake.open(tmp_path / "copy")
+    assert (copy.verify().faults, sizes(copy)) == ([], [1, 2, 3])
+
+
 def test_columns_are_added_and_widened_over_cold_dates(db):
     db.tier("2025-01-01")
     later = ticks({"2024-01-04": [0.5]}).append_column("venue", pa.array(["N"]))

@@ -308,7 +308,7 @@ def test_a_publication_is_replaced_only_by_its_own_database(db, url, tmp_path_fa
 
     restored = tmp_path_factory.mktemp("restored")
     db.backup(restored)
-    ticklake.open(restored).delete_dates("trade", ["2024-01-02"])
+    ticklake.open(restored).delete("trade", "2024-01-02")
     ticklake.open(restored).publish(url)
     assert sizes(ticklake.open(url)) == sizes(ticklake.open(restored)) != [1, 2, 3]
 

@@ -5,13 +5,14 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use ticklake_core::{Context, Error, Result};
+use ticklake_core::{Context, Error, ErrorKind, Result};
 
 use crate::commit::Commit;
 use crate::draft::Draft;
 use crate::layout::At;
 use crate::log::KeyFile;
 use crate::manifest::{Root, SegmentEntry};
+use crate::snapshot::open_segment;
 use crate::verify::verify_segment;
 use crate::{Snapshot, Store, cold};
 
@@ -27,8 +28,8 @@ pub struct Copied {
 }
 
 impl Store {
-    /// Makes `copy` what this store is now: whole and durable, or else as it was. Only what it lacks is copied, and that
-    /// is checked first. `progress` counts bytes.
+    /// Makes `copy` what this store is now: whole and durable, or else as it was. Only what it lacks or cannot open is
+    /// copied, and that is checked first. `progress` counts bytes.
     ///
     /// # Errors
     /// If `copy` has tables, unless it is an untouched backup of this store and that has been written to; or if a file is
@@ -49,13 +50,20 @@ impl Store {
             }
         }
         let (generation, had) = (last.root.generation, listed(&last)?);
-        let (unchanged, wanted): (Vec<_>, Vec<_>) =
-            segments(&snapshot)?.into_iter().partition(|segment| had.contains(&cold::Backup::name_of(&segment.file)));
+        let (mut copied, mut wanted) = (Copied::default(), Vec::new());
+        for segment in segments(&snapshot)? {
+            let there = SegmentEntry { file: cold::Backup::name_of(&segment.file), ..segment.clone() };
+            match had.contains(&there.file).then(|| open_segment(&copy.folder, &there)) {
+                Some(Ok(_)) => copied.unchanged += 1,
+                Some(Err(error)) if error.kind() != ErrorKind::Damaged => return Err(error),
+                _ => wanted.push(segment),
+            }
+        }
         let cold_files = cold::Backup::start(self, copy, &[segments(&last)?, wanted.clone()].concat())?;
         let mut draft = Draft::new(&copy.folder)?;
         drop(last);
 
-        let mut copied = Copied { segments: wanted.len(), bytes: 0, unchanged: unchanged.len() };
+        copied.segments = wanted.len();
         let total = wanted.iter().map(|segment| segment.bytes).sum();
         for segment in wanted {
             progress(copied.bytes, total);

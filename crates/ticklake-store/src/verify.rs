@@ -58,6 +58,9 @@ impl Store {
             }
         }
         progress(total, total);
+        if snapshot.root.tables.is_empty() {
+            verified.notes.push("there are no tables; if this is a backup, it was never finished".to_owned());
+        }
         if snapshot.root.log.is_some()
             && let Some(tail) = verified.count(self.verify_log(&snapshot), "live appends")
         {
