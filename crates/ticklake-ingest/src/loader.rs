@@ -184,7 +184,7 @@ impl<'a> Loader<'a> {
     }
 
     fn decide_types(&mut self) {
-        self.spellings = self.sources.iter().map(typing::spelling).collect();
+        self.spellings = typing::spellings(&self.sources);
         let decide = |(place, slot)| {
             let feeds = (0..self.sources.len()).filter_map(|input| {
                 Some((&self.sources[input].contents.columns[self.layout.feed(input, place)?], self.spellings[input]))

@@ -59,9 +59,14 @@ pub(crate) fn slot_type(slot: &Slot, feeds: &[(&SourceColumn, Spelling)], of_tic
     }
 }
 
-/// How a file spells its values. What neither the file nor the options decide stays open, and a cell that depends on
+/// How each file spells its values. What neither the files nor the options decide stays open, and a cell that depends on
 /// it is refused.
-pub(crate) fn spelling(source: &Source) -> Spelling {
+pub(crate) fn spellings(sources: &[Source]) -> Vec<Spelling> {
+    let has_commas = sources.iter().any(|source| spelling(source, true).decimal == Some(DecimalMark::Comma));
+    sources.iter().map(|source| spelling(source, !has_commas)).collect()
+}
+
+fn spelling(source: &Source, may_assume_points: bool) -> Spelling {
     let options = &source.options;
     let evidence = || source.contents.columns.iter().chain(&source.date_column).map(|column| &column.evidence);
     let needs = |mark| evidence().any(|evidence| evidence.needs(mark)).then_some(mark);
@@ -72,7 +77,8 @@ pub(crate) fn spelling(source: &Source) -> Spelling {
         Some(b';') => needs(DecimalMark::Comma).or(needs(DecimalMark::Point)),
         Some(_) => needs(DecimalMark::Point)
             .or(needs(DecimalMark::Comma))
-            .or(evidence().any(|evidence| evidence.has_decimal_points()).then_some(DecimalMark::Point)),
+            .or((may_assume_points && evidence().any(|evidence| evidence.has_decimal_points()))
+                .then_some(DecimalMark::Point)),
     };
     let votes = |order| evidence().map(|evidence| evidence.only_in(order)).sum::<u64>();
     let date_order = match (votes(DateOrder::DayFirst), votes(DateOrder::MonthFirst)) {

@@ -83,12 +83,18 @@ impl Reading<'_> {
         let (ty, zone) = (self.ty, self.times.zone);
         let a = if ty == Type::Int { "an" } else { "a" };
         let why = match (fault, ty) {
-            (Fault::Unreadable, Type::Timestamp) => "is not a timestamp such as 2024-01-31T09:30:00".to_owned(),
+            (Fault::Unreadable, Type::Timestamp) => {
+                let advice = match value.iter().any(u8::is_ascii_digit) {
+                    true => "for another spelling give --time-format",
+                    false => "to leave out a row of totals give --trailer",
+                };
+                format!("is not a timestamp such as 2024-01-31T09:30:00; {advice}")
+            }
             (Fault::Unreadable, Type::Date) => "is not a date such as 2024-01-31".to_owned(),
             (Fault::Unreadable, Type::Timespan) => "is not a timespan such as 09:30:00 or 1D02:00".to_owned(),
             (Fault::Unreadable, Type::Long | Type::Int) => format!("is not a whole number, and the column is {a} {ty}"),
             (Fault::Unreadable, Type::Float) => match self.spelling.decimal {
-                Some(DecimalMark::Point) if value.contains(&b',') => {
+                Some(DecimalMark::Point) if number::float(value, Some(DecimalMark::Comma), true).is_ok() => {
                     "is not a number; for a decimal comma give --decimal comma"
                 }
                 Some(DecimalMark::Comma) => "is not a number with a decimal comma",

@@ -223,13 +223,20 @@ fn rows(text: &[u8], separator: u8, most: usize) -> Vec<Row<'_>> {
     rows
 }
 
-/// The first row that fills over half as many cells as the table's rows do, and the row after it.
+/// The first row that fills over half as many cells as the table's rows do and is no caption, and the row after it.
 fn header_and_next(text: &[u8], separator: u8) -> Option<(Row<'_>, Option<Row<'_>>)> {
     let rows = rows(text, separator, ROWS_SEEN);
     let mut widths: Vec<usize> = rows.iter().map(|row| row.filled().count()).collect();
     widths.sort_unstable_by_key(|width| Reverse(*width));
     // The second widest, so that one ragged row does not make the header look like a title.
     let width = *widths.get(1).or(widths.first())?;
-    let mut rows = rows.into_iter().skip_while(|row| row.filled().count() * 2 <= width);
+    let is_narrow = |row: &Row| row.filled().count() * 2 <= width;
+    // Such as `Exported:,2024-01-02`. A header may lack a name too, so it takes a full row of text below to tell.
+    let is_caption = |row: &Row| {
+        row.filled().count() < width && (!row.is_all_text() || row.filled().any(|cell| cell.ends_with(b":")))
+    };
+    let below_captions = rows.iter().position(|row| !is_narrow(row) && !is_caption(row));
+    let titles = below_captions.filter(|&row| rows[row].filled().count() >= width && rows[row].is_all_text());
+    let mut rows = rows.into_iter().skip(titles.unwrap_or(0)).skip_while(is_narrow);
     Some((rows.next()?, rows.next()))
 }

@@ -37,6 +37,7 @@ fn files_as_people_save_them_give_the_clean_result() {
         ("blank rows", CLEAN.replace('\n', "\n\n  \n,,,\n")),
         ("a title", format!("Trades, January\n\n{CLEAN}")),
         ("a padded title", format!("Trades,,,\n,,,\n{CLEAN}")),
+        ("captions", format!("Trades\nExported,2024-02-02 17:00,by me,\nDesk:,Equities,London,\n{CLEAN}")),
         ("Excel's hint", format!("sep=;\n{semicolons}")),
         ("a marked header", format!("#{CLEAN}")),
         ("trailing separators", CLEAN.replace('\n', ",\n")),
@@ -272,4 +273,27 @@ fn mangled_files_never_panic() {
         refused += usize::from(read(&file[..random.usize(file.len() / 2..=file.len())]).is_err());
     }
     assert!((1..300).contains(&refused));
+}
+
+#[test]
+fn a_decimal_point_is_not_assumed_beside_a_file_with_decimal_commas() {
+    let [comma, open] = ["12,5", "1.250"].map(|price| format!("time\tsym\tprice\n2024-01-02\tA\t{price}\n"));
+    let prices = |given| read_files(&[comma.as_bytes(), open.as_bytes()], None, &crate::options(given));
+    assert!(prices("").unwrap_err().contains("give --decimal point or comma"));
+    assert_eq!(prices("decimal = 'comma'").unwrap().column("price").unwrap().as_floats()[..], [12.5, 1250.0]);
+    assert_eq!(read(&open).unwrap().column("price").unwrap().as_floats()[..], [1.25]);
+}
+
+#[test]
+fn a_refusal_offers_the_option_that_would_help() {
+    let cases = [
+        ("02-Jan-24 09:30,A,1.5,1", "give --time-format"),
+        ("Total,,1.5,1", "give --trailer"),
+        ("2024-01-02,A,\"12,5\",1", "give --decimal comma"),
+        ("2024-01-02,A,\"$1,234.50\",1", "is not a number; to keep"),
+    ];
+    for (row, advice) in cases {
+        let message = read(format!("{CLEAN}{row}\n")).unwrap_err();
+        assert!(message.contains(advice), "{message}");
+    }
 }
