@@ -39,6 +39,8 @@ pub struct Committed {
     pub dates: Vec<i64>,
     /// The dates that went because they held only rows of an earlier load of the same files.
     pub vacated: Vec<i64>,
+    /// How many earlier rows were removed.
+    pub replaced: u64,
 }
 
 /// Rows on their way into a table. Nothing is visible until [`Transaction::commit`]; dropping it leaves no trace.
@@ -144,8 +146,9 @@ impl<'a> Transaction<'a> {
             dates.insert(REFERENCE_DATE);
         }
         let vacated = if self.mode == WriteMode::Replace { self.vacated(&commit, &dates)? } else { Vec::new() };
+        let mut replaced = 0;
         for date in dates.iter().chain(&vacated).filter(|_| self.mode == WriteMode::Replace) {
-            commit.remove_date(name, *date)?;
+            replaced += commit.remove_date(name, *date)?.unwrap_or(0);
         }
         for (date, segment) in self.written.drain(..) {
             commit.date(name, date)?.add(segment);
@@ -162,7 +165,12 @@ impl<'a> Transaction<'a> {
             }
         }
         commit.publish_with(self.draft)?;
-        Ok(Committed { rows, dates: dates.into_iter().filter(|_| self.table.time.is_some()).collect(), vacated })
+        Ok(Committed {
+            rows,
+            dates: dates.into_iter().filter(|_| self.table.time.is_some()).collect(),
+            vacated,
+            replaced,
+        })
     }
 
     /// Another time zone can move a file's ticks off a date. Its old rows must go too, or they would count twice.

@@ -82,6 +82,12 @@ impl Database {
         let vacated =
             |date: &i64| format!("{} went too: it held only an earlier load of these files", show_date(*date));
         notes.extend(added.vacated.iter().map(vacated));
+        if added.replaced > 0 && loader.table().time.is_some() {
+            notes.push(match added.replaced {
+                1 => "the one row that those UTC dates had is gone".to_owned(),
+                rows => format!("the {rows} rows that those UTC dates had are gone"),
+            });
+        }
         let dates = added.dates.into_iter().map(show_date).collect();
         Ok(IngestReport { table: loader.table().clone(), rows: added.rows, dates, skipped, notes, preview })
     }
@@ -141,7 +147,10 @@ fn rehearse<'a>(
             Ok(())
         };
         if loader.read(wanted, progress, count)? == Outcome::Done {
-            return Ok((Committed { rows, dates: dates.into_iter().collect(), vacated: Vec::new() }, Preview(first)));
+            return Ok((
+                Committed { rows, dates: dates.into_iter().collect(), ..Committed::default() },
+                Preview(first),
+            ));
         }
     }
 }

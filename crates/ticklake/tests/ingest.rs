@@ -162,7 +162,8 @@ fn other_options_need_replace() {
     fixture.ingest(TWO_DAYS).unwrap();
     let options = IngestOptions { tz: "Europe/Paris".parse().ok(), ..IngestOptions::default() };
     assert!(fixture.ingest_with(&[TWO_DAYS], &options).unwrap_err().to_string().ends_with("give --replace"));
-    fixture.ingest_with(&[TWO_DAYS], &IngestOptions { replace: true, ..options }).unwrap();
+    let report = fixture.ingest_with(&[TWO_DAYS], &IngestOptions { replace: true, ..options }).unwrap();
+    assert_eq!(report.notes, ["the 3 rows that those UTC dates had are gone"]);
     assert_eq!(fixture.stored("size"), longs([100, 100, 5]));
     assert_eq!(fixture.stored("ts")[0].to_string(), "2024.01.02D09:00:00.000000000");
 }
