@@ -32,7 +32,7 @@ pub struct Server {
     token_env: Option<String>,
     timeout: Duration,
     known: Mutex<Option<Arc<Pinned>>>,
-    link: Mutex<Option<Link>>,
+    link: PerProcess<Link>,
 }
 
 /// Connections to a server. A forked child has none of their threads, and makes its own.
@@ -72,13 +72,13 @@ impl Server {
             token_env,
             timeout: timeout.unwrap_or(TIMEOUT),
             known: Mutex::default(),
-            link: Mutex::default(),
+            link: PerProcess::new(),
         })
     }
 
     fn link(&self) -> Result<Link> {
-        let (mut slot, process) = (self.link.lock().unwrap_or_else(PoisonError::into_inner), std::process::id());
-        let client = match slot.as_ref().filter(|link| link.process == process) {
+        let mut slot = self.link.lock();
+        let client = match &*slot {
             Some(link) => link.client.clone(),
             None => {
                 #[expect(
@@ -101,10 +101,8 @@ impl Server {
             Ok(header)
         });
         let (url, token) = (self.url.clone(), token.transpose()?);
-        let link = Link { process, runtime: runtime()?, client, url, token, timeout: self.timeout };
-        // Dropping a parent's connections would wake threads that do not exist here.
-        std::mem::forget(slot.replace(link.clone()).filter(|old| old.process != process));
-        Ok(link)
+        let link = Link { process: std::process::id(), runtime: runtime()?, client, url, token, timeout: self.timeout };
+        Ok(slot.insert(link).clone())
     }
 }
 

@@ -68,12 +68,12 @@ impl Scan {
 
     /// The rows in tick order: slabs are filtered as they are stored, and what is left of them is sorted at once.
     pub(super) fn sifted_then_sorted(self: Arc<Self>, context: Context) -> Tasks {
-        let (mut slabs, mut wanted) = (self.clone().cut_by_slab(SLAB_ROWS, identity), FIRST_SIFTED_ROWS);
         // The conditions may keep far more than was expected, and a wave is held whole.
         let most = (context.limits().memory / 64 / self.stored.len()).clamp(1, SLAB_ROWS);
+        let (mut slabs, mut wanted) = (self.clone().cut_by_slab(SLAB_ROWS, identity), most.min(FIRST_SIFTED_ROWS));
         let mut wave = move || {
             let (mut tasks, mut counts, mut rows) = (Vec::new(), Vec::new(), 0);
-            while rows < wanted.min(most)
+            while rows < wanted
                 && let Some(Slab { regions, .. }) = slabs.next().transpose()?
             {
                 rows += regions.iter().map(|region| region.weight).sum::<usize>();
